@@ -1,0 +1,39 @@
+"""Progress and warnings, on stderr."""
+
+import sys
+from collections.abc import Collection
+from typing import Any
+
+from tqdm import tqdm
+
+from image_multilabel.problems import Problem, describe
+
+
+def tell(message: object) -> None:
+    tqdm.write(str(message), file=sys.stderr)
+
+
+def warn(message: object) -> None:
+    tell(f"warning: {message}")
+
+
+def warn_all(warnings: Collection[Problem]) -> None:
+    if len(warnings) > 3:
+        tell(describe(warnings, "warning"))
+        return
+    for warning in warnings:
+        warn(warning)
+
+
+def progress(title: str, total: int | None, unit: str = " images") -> Any:
+    """A bar with rate and time left, which appears once the work has taken a second."""
+    return tqdm(
+        desc=title,
+        total=total,
+        unit=unit,
+        unit_scale=unit == "B",
+        delay=1,
+        mininterval=0.2 if sys.stderr.isatty() else 2,
+        smoothing=0.05,
+        leave=False,
+    )

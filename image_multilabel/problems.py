@@ -1,0 +1,107 @@
+"""What can be wrong with a user's data, and how it is told."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, Self
+
+from rapidfuzz import fuzz, process, utils
+
+_SHOWN_OF_EACH_KIND = 10
+
+
+class Problem(NamedTuple):
+    """One error or warning."""
+
+    kind: str
+    file: str
+    line: int | None
+    cause: str
+    remedy: str
+    image: str | None = None
+
+    @property
+    def place(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+    def __str__(self) -> str:
+        return printable(f"{self.place}: {self.cause}. {self.remedy}")
+
+
+class SourceError(ValueError):
+    """The data cannot be used as it is. `problems` holds every reason; the message is capped."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__(describe(self.problems))
+
+    @classmethod
+    def of(cls, kind: str, file: object, cause: str, remedy: str, line: int | None = None) -> Self:
+        return cls([Problem(kind, str(file), line, cause, remedy)])
+
+    def __reduce__(self) -> tuple[type[Self], tuple[list[Problem]]]:
+        return type(self), (self.problems,)
+
+
+class NotFoundError(SourceError, KeyError):
+    """A dataset, version, split, class or file was asked for that is not there."""
+
+    __str__ = SourceError.__str__  # KeyError's would put the message in quotes.
+
+    @classmethod
+    def among(cls, what: str, name: str, where: object, choices: Collection[str]) -> Self:
+        remedy = suggest(name, choices) if choices else "There are none."
+        return cls.of(f"no such {what}", where, f"there is no {what} {quote(name)}", remedy)
+
+
+def describe(problems: Collection[Problem], noun: str = "problem") -> str:
+    """Lists problems by kind, the first few of each."""
+    if len(problems) == 1:
+        return str(*problems)
+    by_kind: dict[str, list[Problem]] = {}
+    for problem in problems:
+        by_kind.setdefault(problem.kind, []).append(problem)
+    lines = [count(len(problems), noun)]
+    for kind, group in by_kind.items():
+        lines.append(f"{kind} ({len(group):,})")
+        lines += [f"  {problem}" for problem in group[:_SHOWN_OF_EACH_KIND]]
+        if len(group) > _SHOWN_OF_EACH_KIND:
+            lines.append(f"  ... and {len(group) - _SHOWN_OF_EACH_KIND:,} more")
+    return "\n".join(lines)
+
+
+def suggest(name: str, choices: Collection[str]) -> str:
+    """Names the choice nearest to a mistyped name, and the choices."""
+    nearest = process.extractOne(
+        name[:200],
+        list(choices),
+        scorer=fuzz.ratio,
+        processor=utils.default_process,
+        score_cutoff=60,
+    )
+    guess = f"Did you mean {quote(nearest[0])}? " if nearest else ""
+    return f"{guess}Choose from: {listing(choices, 20)}."
+
+
+def listing(items: Iterable[str], shown: int = 5) -> str:
+    everything = list(items)
+    rest = f" and {len(everything) - shown:,} more" if len(everything) > shown else ""
+    return ", ".join(map(_shorten, everything[:shown])) + rest
+
+
+def count(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def quote(text: str) -> str:
+    return f'"{_shorten(text)}"'
+
+
+def _shorten(text: str) -> str:
+    return printable(text if len(text) <= 160 else f"{text[:157]}...")
+
+
+def printable(text: str) -> str:
+    """Keeps line breaks and terminal escapes in users' text from acting."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

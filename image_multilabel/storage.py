@@ -1,0 +1,54 @@
+"""Files on this machine, or on the shared storage that TFDS's paths reach."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, cast
+
+from etils import epath
+
+PathLike = str | os.PathLike[str]
+
+
+def is_remote(path: PathLike) -> bool:
+    return "://" in os.fspath(path)
+
+
+def absolute(path: PathLike) -> epath.Path:
+    return epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
+
+
+def open_file(path: PathLike, mode: str = "rb") -> IO[bytes]:
+    # Making an epath.Path takes longer than reading a small image.
+    return cast(IO[bytes], epath.Path(path).open(mode) if is_remote(path) else open(path, mode))
+
+
+def size(path: PathLike) -> int:
+    return int(epath.Path(path).stat().length) if is_remote(path) else os.stat(path).st_size
+
+
+def sha256(path: PathLike) -> str:
+    with open_file(path) as file:
+        return sha256_of_stream(file)
+
+
+def sha256_of_stream(file: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while block := file.read(2**20):
+        digest.update(block)
+    return digest.hexdigest()
+
+
+@contextmanager
+def written_aside(path: PathLike) -> Iterator[epath.Path]:
+    """Gives a path to write to, which replaces `path` only once it is whole."""
+    target = epath.Path(path)
+    aside = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        yield aside
+        aside.replace(target)
+    finally:
+        if aside.exists():
+            aside.unlink()
