@@ -1,0 +1,106 @@
+"""Resizes, turns upright, crops and pads."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from image_multilabel.images.picture import Picture, Pixels, to_image, to_pixels
+from image_multilabel.settings import ImageSettings
+
+try:
+    import cykooz_resizer as simd
+except ImportError:
+    simd = None
+
+# A JPEG decoded at reduced scale stays this much larger than the result, which keeps it close
+# to a full decode. At 2, a chessboard falls below 35 dB.
+_OVERSAMPLING = 2.5
+
+
+class Frame(NamedTuple):
+    """The centred part of the source that is used, and its size afterwards, before turning."""
+
+    used_height: float
+    used_width: float
+    height: int
+    width: int
+
+    @property
+    def reduction(self) -> int:
+        """The largest JPEG scale denominator that leaves enough pixels."""
+        spare = min(self.used_height / self.height, self.used_width / self.width)
+        return next((factor for factor in (8, 4, 2) if spare >= factor * _OVERSAMPLING), 1)
+
+
+def upright_size(height: int, width: int, orientation: int) -> tuple[int, int]:
+    return (width, height) if orientation >= 5 else (height, width)
+
+
+def is_wanted_size(height: int, width: int, settings: ImageSettings) -> bool:
+    if settings.size and settings.fit == "inside":
+        return height <= settings.size[0] and width <= settings.size[1]
+    return settings.size in (None, (height, width))
+
+
+def frame(height: int, width: int, orientation: int, settings: ImageSettings) -> Frame:
+    if settings.size is None:
+        return Frame(height, width, height, width)
+    wanted_height, wanted_width = upright_size(*settings.size, orientation)
+    scales = (wanted_height / height, wanted_width / width)
+    if settings.fit == "stretch":
+        return Frame(height, width, wanted_height, wanted_width)
+    if settings.fit == "crop":
+        scale = max(scales)
+        used = min(height, wanted_height / scale), min(width, wanted_width / scale)
+        return Frame(*used, wanted_height, wanted_width)
+    scale = min(scales) if settings.fit == "pad" else min(*scales, 1)
+    return Frame(height, width, max(1, round(height * scale)), max(1, round(width * scale)))
+
+
+def fit(picture: Picture, settings: ImageSettings) -> Pixels:
+    """The picture as it will be stored. Resizing comes first, so that fewer pixels are turned."""
+    pixels = _resize(picture, frame(picture.height, picture.width, picture.orientation, settings))
+    if picture.orientation >= 5:
+        pixels = pixels.transpose(1, 0, 2)
+    if picture.orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if picture.orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    if settings.size and settings.fit == "pad":
+        pixels = _pad(pixels, settings.size, settings.background)
+    return np.ascontiguousarray(pixels)
+
+
+def _resize(picture: Picture, frame: Frame) -> Pixels:
+    """Antialiased bilinear."""
+    if frame == (picture.height, picture.width) * 2:
+        return picture.pixels
+    rows, columns, channels = picture.pixels.shape
+    # Reduced-scale decoding rounds the size up, so the box may end short of the last pixel.
+    top = (picture.height - frame.used_height) / 2 / picture.reduction
+    left = (picture.width - frame.used_width) / 2 / picture.reduction
+    height = min(frame.used_height / picture.reduction, rows - top)
+    width = min(frame.used_width / picture.reduction, columns - left)
+
+    if simd is None:
+        image = to_image(picture.pixels)
+        box = (left, top, left + width, top + height)
+        resized = image.resize((frame.width, frame.height), Image.Resampling.BILINEAR, box)
+        return to_pixels(resized)
+    kind = simd.PixelType.U8 if channels == 1 else simd.PixelType.U8x3
+    source = simd.ImageData(columns, rows, kind, picture.pixels.tobytes())
+    target = simd.ImageData(frame.width, frame.height, kind)
+    bilinear = simd.ResizeAlg.convolution(simd.FilterType.bilinear)
+    options = simd.ResizeOptions(bilinear, crop_box=simd.CropBox(left, top, width, height))
+    simd.Resizer().resize(source, target, options)
+    return np.frombuffer(target.get_buffer(), np.uint8).reshape(frame.height, frame.width, channels)
+
+
+def _pad(pixels: Pixels, size: tuple[int, int], background: tuple[int, int, int]) -> Pixels:
+    height, width, channels = pixels.shape
+    ground = Image.new("RGB", size[::-1], background).convert("L" if channels == 1 else "RGB")
+    padded = to_pixels(ground)
+    top, left = (size[0] - height) // 2, (size[1] - width) // 2
+    padded[top : top + height, left : left + width] = pixels
+    return padded

@@ -1,0 +1,71 @@
+"""Decodes a JPEG strictly, and at reduced scale where the result will be smaller anyway.
+
+Pillow paints over damage that stops TensorFlow, so libjpeg's warnings are errors here.
+"""
+
+import struct
+from typing import NamedTuple
+
+import simplejpeg
+
+from image_multilabel.images.picture import ImageError, Pixels, check_size
+
+SIGNATURE = b"\xff\xd8\xff"
+
+_APP1, _APP2, _START_OF_SCAN = 0xE1, 0xE2, 0xDA
+_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2}
+_LOSSLESS_FRAMES = {0xC3, 0xC7, 0xCB, 0xCF}
+# What libjpeg says when pixels are lost. Other complaints are about form: Pillow reads those.
+_DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst", "progression")
+
+
+class Header(NamedTuple):
+    height: int
+    width: int
+    channels: int
+    portable: bool
+    """One 8-bit gray or colour picture, encoded in a way that all readers accept."""
+    has_metadata: bool
+    """Whether there is EXIF or XMP, which may turn the picture."""
+
+
+def read_header(data: bytes) -> Header | None:
+    """None if the segments are not laid out as usual, or libjpeg cannot scale the picture."""
+    frame = None
+    has_metadata = several_pictures = False
+    position = 2
+    while position + 10 <= len(data) and data[position] == 0xFF:
+        marker, length = struct.unpack_from(">BH", data, position + 1)
+        if marker == _START_OF_SCAN and frame:
+            kind, depth, height, width, channels = frame
+            check_size(height, width)
+            if kind in _LOSSLESS_FRAMES or depth != 8:
+                return None
+            portable = kind in _HUFFMAN_FRAMES and channels in (1, 3) and not several_pictures
+            return Header(height, width, channels, portable, has_metadata)
+        if marker in _FRAMES:
+            frame = (marker, *struct.unpack_from(">BHHB", data, position + 4))
+        has_metadata |= marker == _APP1
+        several_pictures |= marker == _APP2 and data.startswith(b"MPF\0", position + 4)
+        position += 1 if marker == 0xFF else 2 + length
+    return None
+
+
+def decode(data: bytes, header: Header, channels: int, reduction: int) -> Pixels | None:
+    """The pixels at 1/`reduction` scale, or None if only Pillow can make a picture of them."""
+    height, width = -(-header.height // reduction), -(-header.width // reduction)
+    space = "CMYK" if header.channels == 4 else "GRAY" if channels == 1 else "RGB"
+    least = {"min_height": height, "min_width": width} if reduction > 1 else {}
+    try:
+        pixels: Pixels = simplejpeg.decode_jpeg(data, space, strict=True, **least)
+    except ValueError as error:
+        if any(sign in str(error).lower() for sign in _DAMAGE):
+            raise ImageError(f"is a damaged JPEG: {error}") from None
+        return None
+    return pixels if pixels.shape == (height, width, channels) else None
+
+
+def encode(pixels: Pixels, quality: int) -> bytes:
+    space, sampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
+    return bytes(simplejpeg.encode_jpeg(pixels, quality, space, sampling, fastdct=False))

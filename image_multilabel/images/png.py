@@ -1,0 +1,107 @@
+"""Checks a PNG as strictly as libpng would, without working out its pixels.
+
+Pillow accepts bad checksums and short pixel data; TensorFlow does not.
+"""
+
+import struct
+import zlib
+from typing import NamedTuple
+
+from image_multilabel.images.picture import ImageError, check_size
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+_GRAY, _RGB = 0, 2
+_SAMPLES = {_GRAY: 1, _RGB: 3, 3: 1, 4: 2, 6: 4}
+_ESSENTIAL = {b"IHDR", b"IDAT", b"IEND"}
+# Chunks that change no pixel in any reader, and that libpng passes over if they are malformed.
+_INERT = {
+    *(b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT", b"bKGD", b"pHYs", b"tIME"),
+    *(b"tEXt", b"zTXt", b"iTXt", b"eXIf", b"sPLT", b"oFFs", b"iDOT", b"vpAg", b"caNv"),
+}
+# First row, row step, first column and column step of each pass.
+_ONE_PASS = [(0, 1, 0, 1)]
+_ADAM7 = [
+    *((0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4)),
+    *((2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)),
+]
+_LAST_FILTER = 4
+_BLOCK_BYTES = 2**24
+
+
+class Header(NamedTuple):
+    height: int
+    width: int
+    channels: int
+    portable: bool
+    """Opaque 8-bit gray or RGB, encoded in a way that all readers accept."""
+    has_metadata: bool
+
+
+def check(data: bytes) -> Header:
+    """Verifies the chunks' CRCs, the compressed stream, its length and the rows' filter bytes."""
+    kinds, stream, tidy = _read_chunks(data)
+    if kinds[0] != b"IHDR" or data[8:12] != b"\0\0\0\x0d":
+        raise ImageError("is a damaged PNG: it has no header")
+    width, height, depth, colour, *methods, interlace = struct.unpack_from(">IIBBBBB", data, 16)
+    if colour not in _SAMPLES or depth not in (1, 2, 4, 8, 16) or any(methods) or interlace > 1:
+        raise ImageError("is a damaged PNG: its header is invalid")
+    check_size(height, width)
+
+    passes = []
+    for top, row_step, left, column_step in _ADAM7 if interlace else _ONE_PASS:
+        if columns := len(range(left, width, column_step)):
+            row_bytes = 1 + (columns * _SAMPLES[colour] * depth + 7) // 8
+            passes.append((len(range(top, height, row_step)), row_bytes))
+    tidy &= _check_rows(stream, passes)
+
+    # libpng holds a stream to the window that it declares, and zlib by itself does not.
+    window = 1 << ((stream[0] >> 4) + 8)
+    tidy &= window >= min(2**15, sum(rows * row_bytes for rows, row_bytes in passes))
+    extra = set(kinds) - _ESSENTIAL
+    portable = tidy and depth == 8 and colour in (_GRAY, _RGB) and extra <= _INERT
+    return Header(height, width, _SAMPLES[colour], portable, bool(extra))
+
+
+def _read_chunks(data: bytes) -> tuple[list[bytes], bytes, bool]:
+    """The kinds of chunk, the compressed pixels, and whether the chunks keep every rule."""
+    kinds: list[bytes] = []
+    parts: list[bytes] = []
+    tidy = True
+    position = len(SIGNATURE)
+    while not kinds or kinds[-1] != b"IEND":
+        length = int.from_bytes(data[position : position + 4])
+        end = position + 8 + length
+        if end + 4 > len(data):
+            raise ImageError("is a truncated PNG")
+        kind, body = data[position + 4 : position + 8], data[position + 8 : end]
+        if zlib.crc32(body, zlib.crc32(kind)) != int.from_bytes(data[end : end + 4]):
+            if kind not in _INERT:
+                raise ImageError("is a damaged PNG: a chunk fails its checksum")
+            tidy = False
+        if kind == b"IDAT":
+            tidy &= not parts or kinds[-1] == b"IDAT"
+            parts.append(body)
+        elif (kind == b"IHDR" and kinds) or (kind == b"IEND" and body) or length > 2**22:
+            tidy = False
+        kinds.append(kind)
+        position = end + 4
+    return kinds, b"".join(parts), tidy
+
+
+def _check_rows(stream: bytes, passes: list[tuple[int, int]]) -> bool:
+    """Raises unless every row is there. Returns whether the stream ends with the last one."""
+    inflater = zlib.decompressobj()
+    try:
+        for rows, row_bytes in passes:
+            while rows:
+                taken = min(rows, max(1, _BLOCK_BYTES // row_bytes))
+                block = inflater.decompress(stream, taken * row_bytes)
+                if len(block) < taken * row_bytes or max(block[::row_bytes]) > _LAST_FILTER:
+                    raise ImageError("is a damaged PNG: rows of pixels are missing or invalid")
+                stream = inflater.unconsumed_tail
+                rows -= taken
+        surplus = inflater.decompress(stream, 1)
+    except zlib.error:
+        raise ImageError("is a damaged PNG: its pixels cannot be decompressed") from None
+    return inflater.eof and not surplus and not inflater.unused_data
