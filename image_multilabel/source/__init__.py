@@ -1,0 +1,1 @@
+"""A folder in, a Plan out: the filename, labels and split of each example. No pixel is read."""

@@ -1,0 +1,133 @@
+"""Unpacks .zip and .tar files."""
+
+import lzma
+import os
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import IO, Any, NamedTuple
+
+from etils import epath
+
+from image_multilabel import console, limits, storage
+from image_multilabel.problems import SourceError, quote
+from image_multilabel.source.tree import Files, add_distinct, is_clutter, nfc
+
+_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ZIP_NAMES_ARE_UTF8 = 0x800
+_ZIP_IS_ENCRYPTED = 0x1
+
+
+class _Member(NamedTuple):
+    name: str
+    size: int
+    open: Callable[[], Any]
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(_ENDINGS)
+
+
+def unpack(archives: Files, scratch: epath.Path) -> Files:
+    """The members, named as if each archive had been unpacked where it lies.
+
+    Several archives are kept apart by a folder with each one's name. On disk the members are
+    numbered, so nothing in an archive has a say in where it is written.
+    """
+    files: Files = {}
+    for name, path in sorted(archives.items()):
+        folder = scratch / f"archive-{len(list(scratch.glob('archive-*')))}"
+        folder.mkdir(parents=True)
+        members = _unpack_one(name, path, os.fspath(folder))
+        parent, slash, own_name = name.rpartition("/")
+        stem = next(own_name[: -len(end)] for end in _ENDINGS if own_name.lower().endswith(end))
+        prefix = parent + slash
+        if len(archives) > 1 and not all(member.startswith(f"{stem}/") for member in members):
+            prefix += f"{stem}/"
+        add_distinct(files, {prefix + member: place for member, place in members.items()})
+    return files
+
+
+def _unpack_one(name: str, path: str, folder: str) -> Files:
+    allowed = limits.unpacked_bytes(storage.size(path))
+    list_members = _zip_members if name.lower().endswith(".zip") else _tar_members
+    files: Files = {}
+    try:
+        with storage.open_file(path) as archive, console.progress(name, None, " files") as bar:
+            members = list(_within_limits(list_members(archive), name, allowed))
+            bar.total = len(members)
+            for number, member in enumerate(members):
+                parts = _parts(member.name, name)
+                if parts and not any(map(is_clutter, parts)):
+                    target = files[nfc("/".join(parts))] = f"{folder}/{number}"
+                    with member.open() as source, storage.open_file(target, "wb") as copy:
+                        shutil.copyfileobj(source, copy)
+                bar.update()
+    except (
+        *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+        *(EOFError, KeyError, NotImplementedError),
+    ) as error:
+        raise SourceError.of(
+            "bad archive",
+            name,
+            f"it cannot be unpacked: {error}",
+            "Fetch it again, or unpack it yourself and name the folder.",
+        ) from None
+    return files
+
+
+def _within_limits(members: Iterator[_Member], archive: str, allowed: int) -> Iterator[_Member]:
+    total = 0
+    for number, member in enumerate(members, 1):
+        total += member.size  # Neither reader gives more bytes than a member declares.
+        if total > allowed or number > limits.ARCHIVE_MEMBERS:
+            raise SourceError.of(
+                "past a limit",
+                archive,
+                f"it unpacks to more than the limit of {allowed:,} bytes "
+                f"({limits.ARCHIVE_EXPANSION} times its size, or 1 GiB) "
+                f"or {limits.ARCHIVE_MEMBERS:,} files",
+                "If you trust it, unpack it yourself and name the folder.",
+            )
+        yield member
+
+
+def _parts(member: str, archive: str) -> list[str]:
+    parts = [part for part in member.replace("\\", "/").split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise SourceError.of(
+            "bad archive",
+            archive,
+            f"its member {quote(member)} points outside the archive",
+            "Pack it again from inside the folder of images.",
+        )
+    return parts
+
+
+def _zip_members(file: IO[bytes]) -> Iterator[_Member]:
+    archive = zipfile.ZipFile(file)
+    for info in archive.infolist():
+        if info.is_dir() or stat.S_ISLNK(info.external_attr >> 16):
+            continue
+        if info.flag_bits & _ZIP_IS_ENCRYPTED:
+            raise zipfile.BadZipFile("it needs a password")
+        name = info.filename
+        if not info.flag_bits & _ZIP_NAMES_ARE_UTF8:
+            with suppress(UnicodeError):  # macOS writes UTF-8 and does not say so.
+                name = name.encode("cp437").decode()
+        yield _Member(name, info.file_size, partial(archive.open, info))
+
+
+def _tar_members(file: IO[bytes]) -> Iterator[_Member]:
+    archive = tarfile.open(fileobj=file)  # noqa: SIM115 - it holds nothing but `file`.
+    originals: dict[str, tarfile.TarInfo] = {}
+    for info in archive:
+        content = originals.get(info.linkname) if info.islnk() else info
+        if content and content.isfile():
+            originals[info.name] = content
+            yield _Member(info.name, content.size, partial(archive.extractfile, content))

@@ -1,0 +1,123 @@
+"""What is suspicious about a plan, without making it wrong."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from rapidfuzz.distance import OSA
+
+from image_multilabel.problems import Problem, count, listing, quote
+from image_multilabel.settings import Settings, toml_value
+from image_multilabel.source.plan import Example, Plan
+
+_SHORTEST_TYPO = 5  # "cat" and "car" are both meant.
+
+
+def positives(plan: Plan, unlabelled: str | None) -> dict[str, list[int]]:
+    """For each labelled split, the number of images with each class."""
+    counts = {split: [0] * len(plan.class_names) for split in plan.splits if split != unlabelled}
+    for (split, labels), images in Counter(
+        (e.split, e.labels.positive) for e in plan.examples
+    ).items():
+        for label in labels:
+            counts[split][label] += images
+    return counts
+
+
+def empty_splits(plan: Plan) -> list[Problem]:
+    filled = {example.split for example in plan.examples}
+    remedy = "Give it images or a larger fraction, or remove it."
+    return [
+        Problem(
+            "empty split", split, None, f"the split {quote(split)} would have no images", remedy
+        )
+        for split in plan.splits or ["train"]
+        if split not in filled
+    ]
+
+
+def warnings(plan: Plan, digests: Mapping[str, bytes], settings: Settings) -> list[Problem]:
+    return [*label_warnings(plan, settings), *_identical_images(_labelled(plan, settings), digests)]
+
+
+def label_warnings(plan: Plan, settings: Settings) -> list[Problem]:
+    """Those that need no image to be read."""
+    return [
+        *plan.warnings,
+        *_divided_groups(_labelled(plan, settings)),
+        *_similar_names(plan),
+        *_absent_classes(plan, settings.splits.unlabelled),
+    ]
+
+
+def _labelled(plan: Plan, settings: Settings) -> Iterator[Example]:
+    unlabelled = settings.splits.unlabelled
+    return (example for example in plan.examples if example.split != unlabelled)
+
+
+def _identical_images(
+    examples: Iterable[Example], digests: Mapping[str, bytes]
+) -> Iterator[Problem]:
+    first: dict[bytes, Example] = {}
+    for example in examples:
+        original = first.setdefault(digests[example.filename], example)
+        same = f"is identical to {original.filename}"
+        if original.labels != example.labels:
+            kind = "identical images with different labels"
+            yield example.problem(kind, f"{same}, and has different labels", "Make them agree.")
+        if original.split != example.split:
+            cause = (
+                f"{same}, and they are in different splits: {example.split} and {original.split}"
+            )
+            yield example.problem("identical images in different splits", cause, "Remove one.")
+
+
+def _divided_groups(examples: Iterable[Example]) -> Iterator[Problem]:
+    first: dict[str, Example] = {}
+    told: set[str] = set()
+    for example in (example for example in examples if example.group):
+        other = first.setdefault(example.group, example)
+        if other.split != example.split and example.group not in told:
+            told.add(example.group)
+            cause = f"is in {example.split}, and {other.filename} of its group is in {other.split}"
+            yield example.problem("group in different splits", cause, "Move them into one split.")
+
+
+def _similar_names(plan: Plan) -> Iterator[Problem]:
+    for first, second in _lookalikes(plan.class_names):
+        yield Problem(
+            "similar class names",
+            next(iter(plan.label_files), "classes"),
+            None,
+            f"the classes {quote(first)} and {quote(second)} differ only by letter case or a typo",
+            "If they are one, say so under [labels]: "
+            f"rename = {{ {toml_value(second)} = {toml_value(first)} }}",
+        )
+
+
+def _lookalikes(names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Names one edit apart become equal when each loses a letter, so no pairs need be tried."""
+    seen: dict[str, str] = {}
+    for name in names:
+        folded = name.casefold()
+        variants = [folded]
+        if _SHORTEST_TYPO - 1 <= len(folded) <= 100 and not any(map(str.isdigit, folded)):
+            variants += [folded[:i] + folded[i + 1 :] for i in range(len(folded))]
+        for other in dict.fromkeys(seen[variant] for variant in variants if variant in seen):
+            if folded == other.casefold() or _is_typo(folded, other.casefold()):
+                yield other, name
+                break
+        seen.update({variant: name for variant in variants if variant not in seen})
+
+
+def _is_typo(first: str, second: str) -> bool:
+    numbered_by_letter = first[:-1] == second[:-1] and not first[-2:-1].isalpha()  # "type a"
+    long_enough = max(len(first), len(second)) >= _SHORTEST_TYPO
+    return long_enough and not numbered_by_letter and OSA.distance(first, second) == 1
+
+
+def _absent_classes(plan: Plan, unlabelled: str | None) -> Iterator[Problem]:
+    for split, counts in positives(plan, unlabelled).items():
+        if absent := [name for name, n in zip(plan.class_names, counts, strict=True) if not n]:
+            cause = f"it has no positive for {count(len(absent), 'class')}: {listing(absent, 10)}"
+            remedy = "Add images of them, or leave them out of this split's metrics."
+            yield Problem("classes with no positive in a split", split, None, cause, remedy)

@@ -1,0 +1,119 @@
+"""The list of classes, and labels in its terms."""
+
+from collections.abc import Iterable, Sequence
+
+from natsort import natsorted
+
+from image_multilabel import limits
+from image_multilabel.labels import Labels, shortest_form
+from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.source.labelling import Context, Labelling, past_limit, setting
+from image_multilabel.source.tables.values import BLANK, ask
+
+Scope = frozenset[str] | None
+"""The classes that a label file has a say on. None for all."""
+
+_SUGGESTIONS = 200  # Each takes a pass over all classes.
+
+
+class Classes:
+    """Applies `rename`, `no_label` and `classes`."""
+
+    def __init__(self, context: Context) -> None:
+        self._settings = context.settings.labels
+        self._rename = context.rename
+        self._no_label = set(self._settings.no_label)
+        self._allowed = set(self._settings.classes)
+        self._translated: dict[Labels[str], Labels[str] | str] = {}
+        self._remedies: dict[str, str] = {}
+        self._seen: set[str] = set()
+
+    def translate(self, labels: Labels[str]) -> Labels[str] | str:
+        """The labels by their final names, sorted; or a name among them that is no class."""
+        if (known := self._translated.get(labels)) is None:
+            positive = set(self.names(labels.positive))
+            unknown = set(self.names(labels.unknown)) - positive
+            negative = set(self.names(labels.negative)) - positive - unknown
+            mentioned = positive | unknown | negative
+            self._seen |= mentioned
+            known = in_order(positive, negative, unknown, labels.rest_unknown)
+            if self._allowed and not mentioned <= self._allowed:
+                known = min(mentioned - self._allowed)
+            self._translated[labels] = known
+        return known
+
+    def names(self, labels: Iterable[str]) -> list[str]:
+        renamed = (self._rename.get(name, name) for name in labels if name not in self._no_label)
+        return [name for name in renamed if name not in self._no_label]
+
+    def stranger(self, name: str, file: str, line: int | None) -> Problem:
+        if name not in self._remedies:
+            worth_it = len(self._remedies) < _SUGGESTIONS
+            guess = suggest(name, self._settings.classes) if worth_it else ""
+            self._remedies[name] = f"{guess} Or add it to `classes` or `rename`.".strip()
+        cause = f"the label {quote(name)} is not in `classes`"
+        return Problem("unknown class", file, line, cause, self._remedies[name])
+
+    def scope(self, labelling: Labelling) -> Scope:
+        own = frozenset(self.names(labelling.classes))
+        if self._allowed and (strangers := sorted(own - self._allowed)):
+            raise SourceError.of(
+                "unknown class",
+                labelling.file,
+                f"its classes {listing(map(quote, strangers))} are not in `classes`",
+                f"{suggest(strangers[0], self._settings.classes)} Or add them to `classes`, or "
+                f"leave them out {setting('no_label', strangers[:20])}",
+            )
+        return own if labelling.classes else None
+
+    def final(self, labellings: Sequence[Labelling]) -> tuple[str, ...]:
+        """The classes in order, once all labels have been translated."""
+        # The training table leads, so that adding a test.csv moves no class.
+        leading = sorted(labellings, key=lambda labelling: labelling.split not in ("train", None))
+        own = dict.fromkeys(name for one in leading for name in self.names(one.classes))
+        names = self._settings.classes or (*own, *natsorted(sorted(self._seen - own.keys())))
+        if len(names) > limits.CLASSES:
+            raise past_limit(
+                labellings[0].file or "labels", f"{len(names):,} classes", limits.CLASSES
+            )
+        return names
+
+
+class Indexer:
+    """Turns labels by name into labels by index."""
+
+    def __init__(self, names: Sequence[str], context: Context) -> None:
+        self._index = {name: index for index, name in enumerate(names)}
+        self._blank = context.settings.labels.values.get(BLANK)
+        self._indexed: dict[tuple[Labels[str], Scope], Labels[int]] = {}
+
+    def __call__(self, labels: Labels[str], scope: Scope, file: str) -> Labels[int]:
+        if (known := self._indexed.get((labels, scope))) is None:
+            positive, negative, unknown = map(list, labels[:3])
+            if scope is not None and len(scope) < len(self._index):
+                absent = [name for name in self._index if name not in scope]
+                if self._blank is None:
+                    cause = (
+                        f"it has nothing on {listing(map(quote, absent))}, which counts as blank"
+                    )
+                    raise SourceError.of(
+                        "ambiguous labels", file, cause, f"Add them, or {ask([BLANK])}"
+                    )
+                parts = {"positive": positive, "negative": negative, "unknown": unknown}
+                parts[self._blank] += absent
+            indices = self._indices(positive), self._indices(negative), self._indices(unknown)
+            indexed = Labels(*indices, labels.rest_unknown)
+            known = shortest_form(indexed, len(self._index))
+            self._indexed[labels, scope] = known
+        return known
+
+    def _indices(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self._index[name] for name in names)
+
+
+def in_order(
+    positive: Iterable[str], negative: Iterable[str], unknown: Iterable[str], rest_unknown: bool
+) -> Labels[str]:
+    """Labels that compare equal if they list the same."""
+    parts = tuple(sorted(positive)), tuple(sorted(negative)), tuple(sorted(unknown))
+    return Labels(*parts, rest_unknown)

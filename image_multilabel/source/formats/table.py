@@ -1,0 +1,170 @@
+"""Tables: sorts those that label the images from those that have nothing to do with them."""
+
+import itertools
+import re
+
+from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.source.image_files import without_ending
+from image_multilabel.source.labelling import Context, LabelFile, Labelling, setting
+from image_multilabel.source.tables import files as table_files
+from image_multilabel.source.tables import reading, roles, typed, vocabulary
+from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.text import IMAGE_NAME
+from image_multilabel.source.tree import ending
+
+_CLASS_LIST = re.compile(r"(^|/)(classes|class_?names|label_?map|categories|names)\.\w+$", re.I)
+
+
+def claims(file: LabelFile) -> bool:
+    return True
+
+
+def read(files: list[LabelFile], context: Context) -> list[Labelling]:
+    found: list[tuple[Table, Column]] = []
+    unmatched: list[Table] = []
+    for file in files:
+        tables = _tables_in(file, context)
+        matched = [(t, column) for t in tables if (column := _images_of(t, file, context))]
+        if matched:
+            context.used[file.name] = file.path
+        elif not context.detecting:
+            raise _names_no_image(tables[0], context) if tables else _holds_no_table(file)
+        found += matched
+        unmatched += [table for table in tables if all(table is not other for other, _ in matched)]
+    for table in unmatched:
+        if context.detecting and _looks_like_labels(table, only_hope=not found):
+            raise _names_no_image(table, context)
+    return _read_all(found, context)
+
+
+def read_frame(frame: object, context: Context) -> list[Labelling]:
+    table = typed.from_frame(frame)
+    if not table.lines or not table.columns:
+        raise SourceError.of("no labels", "table", "the DataFrame is empty", "Give it rows.")
+    if column := roles.image_column(table, context):
+        return _read_all([(table, column)], context)
+    raise _names_no_image(table, context)
+
+
+def _tables_in(file: LabelFile, context: Context) -> list[Table]:
+    folder = file.name.rpartition("/")[0]
+
+    def is_key(cell: str) -> bool:
+        if not cell or len(cell) > 4096:
+            return False
+        # A name that fits no image still marks its row as data, unless it runs on into other cells.
+        looks_right = without_ending(cell) != cell and not re.search(r"[,;|\t]", cell)
+        return looks_right or bool(context.images.find(cell, folder))
+
+    try:
+        return table_files.read(file, is_key, context.settings.labels.encoding)
+    except SourceError:
+        if context.detecting and ending(file.name) == "txt" and not _mentions_images(file, context):
+            return []
+        raise
+
+
+def _mentions_images(file: LabelFile, context: Context) -> bool:
+    lines = file.head().decode(errors="ignore").replace("\0", "").splitlines()
+    first_cells = [re.split(r"[\s,;|]", line.strip())[0] for line in lines if line.strip()]
+    naming = [c for c in first_cells if IMAGE_NAME.search(c) or context.images.find(c)]
+    return 2 * len(naming) >= len(first_cells) > 0
+
+
+def _images_of(table: Table, file: LabelFile, context: Context) -> Column | None:
+    column = roles.image_column(table, context)
+    if not column or not context.detecting or _has_file_names(column):
+        return column
+    if _CLASS_LIST.search(file.name) and not vocabulary.is_key_header(column.name):
+        return None  # "0,cat" is no row for 0.jpg.
+    if ending(file.name) == "txt":  # Prose, in which a word or a number may be an image's name.
+        cells = [cell for cell in column.values[:200] if context.images.find(cell)]
+        return column if 2 * len(cells) >= min(len(table.lines), 200) or len(cells) > 20 else None
+    return column
+
+
+def _read_all(found: list[tuple[Table, Column]], context: Context) -> list[Labelling]:
+    settings = context.settings.labels
+    wanted = [settings.join.on] if settings.join else settings.columns or [settings.tags_column]
+    wanted = list(filter(None, wanted))
+    # Such as a competition's test.csv, which has every column but the labels.
+    has_labels = [not wanted or any(map(table.find, wanted)) for table, _ in found]
+    readings = [
+        reading.read(table, column, context)
+        if labelled or not any(has_labels)
+        else reading.listing_only(table, column, context)
+        for (table, column), labelled in zip(found, has_labels, strict=True)
+    ]
+    if context.detecting:
+        _refuse_different_subjects([one for one in readings if one.label_columns])
+    return [one.labelling for one in readings]
+
+
+def _refuse_different_subjects(readings: list[reading.Reading]) -> None:
+    """Tables that were only found must be about the same thing to make one dataset."""
+
+    def subjects(one: reading.Reading) -> set[str]:
+        tagged = not one.labelling.classes
+        return {"" if tagged and vocabulary.names_labels(n) else n for n in one.label_columns}
+
+    for first, other in itertools.pairwise(readings):
+        if subjects(first).isdisjoint(subjects(other)):
+            raise SourceError.of(
+                "ambiguous labels",
+                other.labelling.file,
+                f"its labels would be {listing(other.label_columns)}, and those of "
+                f"{first.labelling.file} are {listing(first.label_columns)}",
+                f"List the tables to use {setting('files', [first.labelling.file])}",
+            )
+
+
+def _looks_like_labels(table: Table, only_hope: bool) -> bool:
+    images = roles.likely_image_column(table)
+    others = [column for column in table.columns if column is not images]
+    if not others:
+        return False
+    if images and _has_file_names(images):
+        return only_hope or not table.has_header or any(map(_could_be_labels, others))
+    if ending(table.file) in ("txt", "json") or _CLASS_LIST.search(table.file):
+        return False
+    if images and vocabulary.is_key_header(images.name) and vocabulary.names_images(images.name):
+        return only_hope or any(map(_could_be_labels, others))
+    named_so = vocabulary.names_labels(table.file) or "train" in table.file.lower()
+    return only_hope and (named_so or any(map(_could_be_labels, others)))
+
+
+def _could_be_labels(column: Column) -> bool:
+    cells = list(filter(None, column.values[:10]))
+    return vocabulary.names_labels(column.name) or (
+        bool(cells) and all(map(vocabulary.meaning, cells))
+    )
+
+
+def _has_file_names(column: Column) -> bool:
+    cells = column.values[:200]
+    return 2 * sum(without_ending(cell) != cell for cell in cells) > len(cells)
+
+
+def _names_no_image(table: Table, context: Context) -> SourceError:
+    name = context.settings.labels.image_column
+    column = table.column(name, "image_column") if name else roles.likely_image_column(table)
+    cell = next(iter(column or table.columns[0]))
+    similar = context.images.namesake(cell) or context.images.names[0]
+    return SourceError.of(
+        "missing image",
+        table.file,
+        f"no cell of this table names an image: it has {quote(cell)}, "
+        f"and the images have names like {quote(similar)}",
+        "Correct the names or `images.paths`. If the labels are elsewhere, name their table in "
+        "`files` under [labels], or for class folders write there: pattern = '([^/]+)/[^/]+$'",
+        table.lines[0],
+    )
+
+
+def _holds_no_table(file: LabelFile) -> SourceError:
+    return SourceError.of(
+        "bad label file",
+        file.name,
+        "it holds no rows in a known format",
+        "Use CSV, TSV, text, xlsx, Parquet, JSON Lines, or COCO's or Label Studio's JSON.",
+    )

@@ -1,0 +1,75 @@
+"""Finds the images under `images.paths`."""
+
+import re
+
+from etils import epath
+
+from image_multilabel import storage
+from image_multilabel.problems import SourceError
+from image_multilabel.source import archives
+from image_multilabel.source.tree import Files, Tree, add_distinct, ending
+
+IMAGE_ENDINGS = {
+    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "gif", "bmp", "webp", "tif", "tiff"),
+    *("avif", "heic", "heif", "ppm", "pgm", "pbm", "pnm", "jp2"),
+}
+# Not worth opening to see whether they are images. Camera raw files begin like a TIFF.
+_OTHER_ENDINGS = {
+    *("csv", "tsv", "txt", "json", "jsonl", "xml", "toml", "lock", "md", "py", "xlsx", "parquet"),
+    *("npy", "npz", "mat", "xmp", "dng", "nef", "cr2", "arw", "pef"),
+}
+_SIGNATURES = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|BM.{4}\0{4}|RIFF.{4}WEBP|II\*\0|MM\0\*|.{4}ftyp(avif|hei|mif1)",
+    re.DOTALL,
+)
+
+
+def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> Files:
+    """Archives are unpacked where a pattern names them, or finds nothing else."""
+    images: Files = {}
+    packed: Files = {}
+    for pattern in patterns:
+        files = tree.select(pattern) if pattern == "." else tree.require(pattern, "images.paths")
+        loose = _images_among(files)
+        add_distinct(images, loose)
+        if not loose:
+            packed |= {name: path for name, path in files.items() if archives.is_archive(name)}
+    if tree.locked:
+        raise SourceError.of(
+            "bad path",
+            tree.locked[0],
+            "this folder may hold images, and you have no permission to read it",
+            "Change its permissions, or name the other folders in `paths` under [images].",
+        )
+    members = archives.unpack(packed, scratch)
+    tree.mount(members)
+    add_distinct(images, _images_among(members))
+    if not images:
+        raise SourceError.of(
+            "no images",
+            ", ".join(patterns),
+            "no images were found",
+            'Give the folder that holds them, or name it under [images]: paths = ["photos"]',
+        )
+    return images
+
+
+def without_ending(name: str) -> str:
+    """The name without its image file ending, if it has one."""
+    stem, dot, tail = name.rpartition(".")
+    return stem if dot and tail.lower() in IMAGE_ENDINGS else name
+
+
+def _images_among(files: Files) -> Files:
+    return {name: path for name, path in files.items() if _is_image(name, path)}
+
+
+def _is_image(name: str, path: str) -> bool:
+    suffix = ending(name)
+    if suffix in IMAGE_ENDINGS or suffix in _OTHER_ENDINGS:
+        return suffix in IMAGE_ENDINGS
+    try:
+        with storage.open_file(path) as file:
+            return bool(_SIGNATURES.match(file.read(16)))
+    except OSError:
+        return False

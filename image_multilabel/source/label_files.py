@@ -1,0 +1,103 @@
+"""Finds where a source keeps its labels, and has the right format read them."""
+
+import re
+
+from image_multilabel.problems import SourceError, quote
+from image_multilabel.source import formats
+from image_multilabel.source.formats import folders, pattern, table
+from image_multilabel.source.image_files import without_ending
+from image_multilabel.source.labelling import Context, LabelFile, Labelling
+from image_multilabel.source.tables import files as table_files
+from image_multilabel.source.tree import ending
+
+_NEVER_LABELS = re.compile(
+    r"submission|(^|/)(readme|licen[cs]e|copying|requirements|changelog|citation)[^/]*$"
+    r"|-\d+\.\d+\.\d+\.tsv$",  # Our checksum files.
+    re.IGNORECASE,
+)
+_TABLE_KEYS = ("image_column", "columns", "tags_column", "value_column", "join", "keep")
+
+
+def read(context: Context, frame: object) -> list[Labelling]:
+    settings = context.settings.labels
+    if isinstance(settings.rename, str):
+        context.rename.update(_read_rename_table(settings.rename, context))
+    else:
+        context.rename.update(settings.rename)
+    if frame is not None:
+        labellings = table.read_frame(frame, context)
+    elif settings.pattern is not None:
+        labellings = [pattern.read(settings.pattern, context)]
+    else:
+        labellings = _read_files(_candidates(context), context)
+    if any(labelling.has_labels for labelling in labellings):
+        return labellings
+    wanted = [key for key in _TABLE_KEYS if getattr(settings, key)]
+    if wanted or settings.files or frame is not None:
+        raise SourceError.of(
+            "no labels",
+            labellings[0].file if labellings else "dataset.toml",
+            "no table was found with a column that names the images and others that hold labels",
+            "Under [labels], name it in `files`, and its labels in `columns` or `tags_column`.",
+        )
+    return [folders.read(context), *labellings]
+
+
+def _candidates(context: Context) -> list[LabelFile]:
+    settings = context.settings.labels
+    if settings.join:
+        context.file(settings.join.file, "join.file")
+    helpers = set(context.used)
+    if settings.files:
+        named: dict[str, str] = {}
+        for glob in settings.files:
+            found = sorted(context.tree.require(glob, "labels.files").items())
+            named |= {
+                n: p for n, p in found if len(found) == 1 or (_is_table(n) and n not in helpers)
+            }
+        return [LabelFile(name, path) for name, path in named.items()]
+    return [
+        LabelFile(name, path)
+        for name, path in sorted(f for f in context.tree.select(".").items() if _is_table(f[0]))
+        if name not in helpers and not _NEVER_LABELS.search(name) and not _is_sidecar(name, context)
+    ]
+
+
+def _is_table(name: str) -> bool:
+    return ending(name) in table_files.READERS
+
+
+def _is_sidecar(name: str, context: Context) -> bool:
+    """A caption or a list of boxes that is named after one image."""
+    stem = without_ending(name.rpartition("/")[2].rpartition(".")[0])
+    return ending(name) in ("txt", "json") and bool(context.images.find(stem))
+
+
+def _read_files(files: list[LabelFile], context: Context) -> list[Labelling]:
+    labellings = []
+    for file_format in formats.FILE_FORMATS:
+        claimed = [file_format.claims(file) for file in files]
+        own = [file for file, taken in zip(files, claimed, strict=True) if taken]
+        files = [file for file, taken in zip(files, claimed, strict=True) if not taken]
+        labellings += file_format.read(own, context)
+    return labellings
+
+
+def _read_rename_table(path: str, context: Context) -> dict[str, str]:
+    file = context.file(path, "rename")
+    # Any cell counts as a key: a header read as a row only renames a label that is never met.
+    names = table_files.read_one(file, bool, context.settings.labels.encoding)
+    if len(names.columns) != 2 or names.misfits:
+        raise SourceError.of(
+            "bad label file",
+            file.name,
+            "a table for `rename` has two cells in each row: a label and its new name",
+            "Remove other columns, and put quotes round a name that holds the separator.",
+            names.lines[min(names.misfits, default=0)],
+        )
+    rename: dict[str, str] = {}
+    for line, old, new in zip(names.lines, *names.columns, strict=True):
+        if not new or rename.setdefault(old, new) != new:
+            cause = f"{quote(old)} is given {'a second' if new else 'no'} new name"
+            raise SourceError.of("bad label file", file.name, cause, "Give it one.", line)
+    return rename

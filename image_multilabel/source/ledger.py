@@ -1,0 +1,218 @@
+"""Joins rows to images by name, and merges what several rows say of one image."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, listing, quote
+from image_multilabel.settings import Meaning
+from image_multilabel.source.classes import Classes, Scope, in_order
+from image_multilabel.source.labelling import Context, Labelling, Row, setting
+
+
+class Entry(NamedTuple):
+    """All that is said of one image."""
+
+    file: str
+    line: int | None
+    labels: Labels[str] | None
+    scope: Scope
+    split: str | None
+    fields: tuple[str, ...]
+    group: str
+
+    @property
+    def place(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class Ledger:
+    def __init__(self, context: Context, classes: Classes) -> None:
+        self._context = context
+        self._images = context.images
+        self._classes = classes
+        self.entries: list[Entry | None] = [None] * len(self._images.names)
+        self.problems: list[Problem] = []
+        self.passed_over: set[int] = set()
+        """Images with a bad row, and copies: neither examples nor unlabelled."""
+        self.splits: dict[str, None] = {}
+
+    def add(self, labelling: Labelling) -> None:
+        scope = self._classes.scope(labelling)
+        folder = labelling.file.rpartition("/")[0]
+        # A table among its images speaks of those, not of their namesakes elsewhere.
+        home = f"{folder}/" if folder and self._images.holds_images(folder) else ""
+        first: dict[int, Entry] = {}
+        repeats: dict[int, list[Entry]] = defaultdict(list)
+        for row in labelling.rows:
+            if labelling.has_labels:
+                self.splits[row.split or labelling.split or ""] = None
+            image = self._find(row, labelling, folder, home)
+            entry = None if image is None else self._entry(image, row, labelling, scope)
+            if image is not None and entry and first.setdefault(image, entry) is not entry:
+                repeats[image].append(entry)
+        for image, entry in first.items():
+            for other in repeats.get(image, ()):
+                self._check_agreement(image, entry, other, labels_too=not labelling.rows_add_up)
+            if labelling.rows_add_up and image in repeats:
+                entry = self._add_up(image, [entry, *repeats[image]])
+            earlier = self.entries[image]
+            self.entries[image] = self._merge(image, earlier, entry) if earlier else entry
+
+    def reject(self, image: int, kind: str, entry: Entry, cause: str, remedy: str) -> None:
+        name = self._images.names[image]
+        self._report(Problem(kind, entry.file, entry.line, f"{name} {cause}", remedy), image)
+
+    def _report(self, problem: Problem, image: int | None) -> None:
+        if image is not None:
+            self.passed_over.add(image)
+            problem = problem._replace(image=self._images.names[image])
+        self.problems.append(problem)
+
+    def _find(self, row: Row, labelling: Labelling, folder: str, home: str) -> int | None:
+        if isinstance(row.image, int):
+            return row.image
+        found = self._images.find(row.image, folder, row.split or labelling.split)
+        if home and len(found) == 1 and not self._images.names[found[0]].startswith(home):
+            elsewhere = "/" not in row.image.replace("\\", "/")
+            found = () if elsewhere else found
+        if len(found) == 1:
+            return found[0]
+        if isinstance(row.labels, Problem):
+            self._report(row.labels, None)
+        if row.labels is not None and (row.image or not isinstance(row.labels, Problem)):
+            self._report(self._not_one_image(row.image, row.line, labelling.file, found), None)
+        if labelling.rows_add_up:  # They would be left with only some of their labels.
+            self.passed_over.update(found[:100])
+        return None
+
+    def _not_one_image(
+        self, cell: str, line: int | None, file: str, found: Sequence[int]
+    ) -> Problem:
+        if found:
+            names = listing(self._images.names[image] for image in found[:6])
+            remedy = "Write more of the path in the table, or narrow `paths` under [images]."
+            return Problem(
+                "ambiguous image", file, line, f"{quote(cell)} fits {names}", remedy, cell
+            )
+        cause = f"no image is named {quote(cell)}" if cell else "this row names no image"
+        namesake = self._images.namesake(cell)
+        guess = f"Did you mean {quote(namesake)}? " if namesake else ""
+        remedy = f'{guess}Add the image, correct the row, or set on_error = "skip".'
+        return Problem("missing image", file, line, cause, remedy, cell)
+
+    def _entry(self, image: int, row: Row, labelling: Labelling, scope: Scope) -> Entry | None:
+        file = labelling.file or self._images.names[image]
+        if isinstance(row.labels, Problem):
+            self._report(row.labels, image)
+            return None
+        labels = None if row.labels is None else self._classes.translate(row.labels)
+        if isinstance(labels, str):
+            self._report(self._classes.stranger(labels, file, row.line), image)
+            return None
+        if labels is None and labelling.has_labels:
+            self.passed_over.add(image)
+        entry = Entry(
+            file, row.line, labels, scope, row.split or labelling.split, row.fields, row.group
+        )
+        # val.csv may pick images out of train/, unless there is a val/ for them to be in.
+        if row.split is None and labelling.split in self._images.folder_splits:
+            lies_in = self._images.folder(image).split
+            if lies_in not in (None, labelling.split):
+                cause = (
+                    f"lies in a folder of {lies_in}, and this file lists it for {labelling.split}"
+                )
+                remedy = "Correct the row, or give the table a `split` column."
+                self.reject(image, "file in two splits", entry, cause, remedy)
+        return entry
+
+    def _check_agreement(self, image: int, first: Entry, other: Entry, *, labels_too: bool) -> None:
+        if first.split and other.split and first.split != other.split:
+            cause = f"is in {other.split} here, and in {first.split} at {first.place}"
+            self.reject(image, "file in two splits", other, cause, "Keep it in one of them.")
+        elif first.labels is None or other.labels is None:
+            return
+        elif labels_too and not _agree(first, other):
+            cause = (
+                f"has [{listing(other.labels.positive)}] here, and other labels at {first.place}: "
+                f"[{listing(first.labels.positive)}]"
+            )
+            remedy = "Keep one of the two rows."
+            if first.file != other.file:
+                remedy += f" Or list the tables to use {setting('files', [first.file])}"
+            elif (
+                first.scope is None
+                and len(first.labels.positive) == len(other.labels.positive) == 1
+            ):
+                remedy += f" Or, if each row adds a label, say so {setting('separator', '')}"
+            self.reject(image, "conflicting rows", other, cause, remedy)
+        elif (first.fields, first.group) != (other.fields, other.group):
+            cause = f"has other cells for `keep` or `group_by` here than at {first.place}"
+            self.reject(image, "conflicting rows", other, cause, "Make the rows agree.")
+
+    def _add_up(self, image: int, entries: list[Entry]) -> Entry:
+        said: dict[str, Meaning] = {}
+        rest_unknown = False
+        for entry in entries:
+            labels = entry.labels or Labels()
+            rest_unknown |= labels.rest_unknown
+            for name in (*labels.positive, *labels.negative, *labels.unknown):
+                if said.setdefault(name, meaning := _meaning(labels, name)) != meaning:
+                    cause = (
+                        f"has {quote(name)} as {meaning} here, and as {said[name]} in a row above"
+                    )
+                    self.reject(image, "conflicting rows", entry, cause, "Keep one of the rows.")
+        return entries[0]._replace(labels=_from_meanings(said, rest_unknown))
+
+    def _merge(self, image: int, first: Entry, other: Entry) -> Entry:
+        """What two label files say together."""
+        self._check_agreement(image, first, other, labels_too=True)
+        merged = (first if first.labels is not None else other)._replace(
+            split=first.split or other.split
+        )
+        if (
+            first.labels
+            and other.labels
+            and first.scope
+            and other.scope
+            and first.scope != other.scope
+        ):
+            said = {name: _meaning(first.labels, name) for name in first.scope}
+            said |= {name: _meaning(other.labels, name) for name in other.scope}
+            return merged._replace(
+                labels=_from_meanings(said, False), scope=first.scope | other.scope
+            )
+        if first.labels and other.labels and other.scope is None:
+            return merged._replace(labels=other.labels, scope=None)
+        return merged
+
+
+def _agree(first: Entry, other: Entry) -> bool:
+    """Whether they say the same of each class that both have a say on."""
+    assert first.labels is not None and other.labels is not None
+    if first.labels == other.labels:
+        return True
+    listed = {
+        name for labels in (first.labels, other.labels) for part in labels[:3] for name in part
+    }
+    scopes = [scope for scope in (first.scope, other.scope) if scope is not None]
+    shared = frozenset.intersection(*scopes) if scopes else listed
+    if len(scopes) < 2:  # Tags rule out every class that they do not name.
+        shared = shared | listed
+    return all(_meaning(first.labels, name) == _meaning(other.labels, name) for name in shared)
+
+
+def _meaning(labels: Labels[str], name: str) -> Meaning:
+    if name in labels.positive:
+        return "positive"
+    unknown = name in labels.unknown or (labels.rest_unknown and name not in labels.negative)
+    return "unknown" if unknown else "negative"
+
+
+def _from_meanings(said: dict[str, Meaning], rest_unknown: bool) -> Labels[str]:
+    def named(wanted: Meaning) -> list[str]:
+        return [name for name, meaning in said.items() if meaning == wanted]
+
+    negative = named("negative") if rest_unknown else []
+    return in_order(named("positive"), negative, named("unknown"), rest_unknown)

@@ -1,0 +1,171 @@
+"""From a source to its Plan."""
+
+import gc
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+from etils import epath
+
+from image_multilabel import storage
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, count, listing
+from image_multilabel.settings import GroupPattern, Settings, Source
+from image_multilabel.source import archives, fields, image_files, label_files
+from image_multilabel.source.classes import Classes, Indexer
+from image_multilabel.source.labelling import Context, setting
+from image_multilabel.source.ledger import Ledger
+from image_multilabel.source.matching import ImageIndex
+from image_multilabel.source.plan import Example, Plan, Value
+from image_multilabel.source.tree import Tree
+
+
+def plan(
+    source: Source,
+    scratch: epath.Path,
+    downloads: Mapping[str, str] | None = None,
+    ignored: Collection[storage.PathLike] = (),
+) -> Plan:
+    """Reads the labels and joins them to the images. `fractions` is not applied yet.
+
+    Archives are unpacked into `scratch`. `downloads` are paths by name, and count as lying in the
+    source folder; the `ignored` folders count as not being there.
+    """
+    settings = source.settings
+    tree = Tree(source.folder, ignored)
+    downloads = downloads or {}
+    packed = {name: path for name, path in downloads.items() if archives.is_archive(name)}
+    tree.mount({name: path for name, path in downloads.items() if name not in packed})
+    tree.mount(archives.unpack(packed, scratch))
+    with _no_garbage_collection():
+        images = ImageIndex(image_files.find(tree, settings.images.paths, scratch))
+        context = Context(settings, images, tree)
+        labellings = label_files.read(context, source.table)
+        classes = Classes(context)
+        ledger = Ledger(context, classes)
+        for labelling in labellings:
+            ledger.add(labelling)
+        class_names = classes.final(labellings)
+        findings = [": ".join(filter(None, [one.file, one.finding])) for one in labellings]
+        del labellings, labelling  # The tables are as large as the plan that is about to be made.
+        return _assemble(ledger, class_names, findings, context)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Millions of small tuples make the collector walk the heap again and again, for nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _assemble(
+    ledger: Ledger, class_names: tuple[str, ...], findings: list[str], context: Context
+) -> Plan:
+    settings, images = context.settings, context.images
+    index = Indexer(class_names, context)
+    examples = []
+    without_row = []
+    for image, entry in enumerate(ledger.entries):
+        if image in ledger.passed_over:
+            continue
+        if entry is None or entry.labels is None:
+            without_row.append(image)
+        elif settings.labels.single and len(entry.labels.positive) != 1:
+            cause = f"has {count(len(entry.labels.positive), 'label')}, and `single` asks for one"
+            ledger.reject(image, "bad row", entry, cause, "Correct its labels, or remove `single`.")
+        else:
+            split = entry.split or images.folder(image).split or "train"
+            labels = index(entry.labels, entry.scope, entry.file)
+            name, path = images.names[image], images.paths[image]
+            examples.append(
+                Example(
+                    name, path, split, labels, entry.fields, entry.group, entry.file, entry.line
+                )
+            )
+    if not class_names and not ledger.problems:
+        cause = "no image has any label"
+        raise SourceError.of("no labels", listing(context.used) or "table", cause, "Fill them in.")
+
+    has_mask = "unknown" in settings.labels.values.values() or any(
+        example.labels.unknown or example.labels.rest_unknown for example in examples
+    )
+    splits = {*filter(None, ledger.splits), *(example.split for example in examples)}
+    warnings = []
+    if without_row and (unlabelled := settings.splits.unlabelled):
+        _refuse_shared_split(unlabelled, splits)
+        splits.add(unlabelled)
+        nothing: Labels[int] = Labels(rest_unknown=has_mask)
+        blanks = ("",) * len(settings.labels.keep)
+        for image in without_row:
+            name, path = images.names[image], images.paths[image]
+            examples.append(Example(name, path, unlabelled, nothing, blanks, "", name, None))
+        examples.sort()
+    elif without_row:
+        names = [images.names[image] for image in without_row]
+        cause = f"no row or label for {count(len(names), 'image')}, left out: {listing(names)}"
+        remedy = f"Label them, or store them {setting('unlabelled', 'predict', 'splits')}"
+        warnings.append(Problem("images without a row", names[0], None, cause, remedy))
+
+    field_types = _complete(examples, settings)
+    return Plan(
+        examples=examples,
+        class_names=class_names,
+        has_mask=has_mask,
+        field_types=field_types,
+        splits=in_usual_order(splits),
+        label_files=context.used,
+        findings=findings,
+        problems=sorted(ledger.problems, key=lambda problem: (problem.file, problem.line or 0)),
+        warnings=warnings,
+    )
+
+
+def in_usual_order(splits: Collection[str]) -> tuple[str, ...]:
+    usual = [split for split in ("train", "validation", "test") if split in splits]
+    return (*usual, *sorted(set(splits) - set(usual)))
+
+
+def _refuse_shared_split(unlabelled: str, splits: Collection[str]) -> None:
+    if unlabelled in splits:
+        raise SourceError.of(
+            "bad setting",
+            "dataset.toml",
+            f"`unlabelled` names the split {unlabelled}, which has labelled images",
+            f"Give them a split of their own {setting('unlabelled', 'predict', 'splits')}",
+        )
+
+
+def _complete(examples: list[Example], settings: Settings) -> dict[str, type[Value]]:
+    """Types the kept cells and finds the groups, in place. Returns the types."""
+    keep, group_by = settings.labels.keep, settings.splits.group_by
+    if examples and (keep or isinstance(group_by, str)):
+        lacking = next((e for e in examples if len(e.fields) != len(keep)), None)
+        if lacking or (isinstance(group_by, str) and not any(e.group for e in examples)):
+            raise SourceError.of(
+                "bad setting",
+                (lacking or examples[0]).origin,
+                "`keep` and `group_by` name columns, and these labels have no cells in them",
+                "Use a table, or group by file name: group_by = { pattern = '^([^_]+)_' }",
+            )
+    kinds = fields.types(keep, {tuple(map(str, e.fields)) for e in examples} if keep else ())
+    if keep:
+        for place, example in enumerate(examples):
+            typed = fields.convert(tuple(map(str, example.fields)), kinds.values())
+            examples[place] = example._replace(fields=typed)
+    if isinstance(group_by, GroupPattern):
+        search = re.compile(group_by.pattern).search
+        for place, example in enumerate(examples):
+            if not (match := search(example.filename)):
+                raise SourceError.of(
+                    "bad setting",
+                    example.filename,
+                    "the pattern of `group_by` is not found in this filename",
+                    "Correct the pattern, so that every image has a group.",
+                )
+            examples[place] = example._replace(group="/".join(match.groups("")) or match[0])
+    return kinds

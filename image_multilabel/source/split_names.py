@@ -1,0 +1,83 @@
+"""Reads splits from the names of folders and tables."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from image_multilabel.settings import SPLIT_SYNONYMS
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# Words that leave "train_images" a split, where "bullet_train" may be a class.
+_FILLERS = {
+    *("image", "images", "img", "imgs", "photos", "pics", "files", "data", "dataset", "set"),
+    *("split", "jpg", "jpeg", "png", "tif", "v", "labels", "annotations", "resized", "small"),
+}
+
+
+class Folder(NamedTuple):
+    split: str | None
+    rest: tuple[str, ...]
+    """The parts of the path that are no split."""
+    beside_splits: bool
+    """Whether it lies in no split, next to the folders that are."""
+
+
+def words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def of_name(name: str) -> str | None:
+    """The one split that a name such as "instances_val2017" or "trainLabels" speaks of."""
+    splits = {SPLIT_SYNONYMS[word] for word in words(name) if word in SPLIT_SYNONYMS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def of_label_file(name: str) -> str | None:
+    *folders, own_name = name.split("/")
+    splits = [of_name(own_name), *(of_name(part) for part in folders if _is_plain(part))]
+    return next(filter(None, splits), None)
+
+
+def of_folders(paths: Iterable[str]) -> dict[str, Folder]:
+    """Tells splits from classes such as "train" and "test_tube" by the company they keep."""
+    folders = {path: tuple(path.split("/")) if path else () for path in paths}
+    children: dict[tuple[str, ...], set[str]] = {}
+    for parts in folders.values():
+        for depth, part in enumerate(parts):
+            children.setdefault(parts[:depth], set()).add(part)
+    leaves = set(folders.values()) - children.keys()
+    splits = {parent: _splits_among(parent, names, leaves) for parent, names in children.items()}
+
+    def describe(parts: tuple[str, ...]) -> Folder:
+        split, rest, beside = None, [], False
+        for depth, part in enumerate(parts):
+            level = splits[parts[:depth]]
+            repeats_parent = depth > 0 and part == parts[depth - 1] and part in level
+            if (split is None and part in level) or repeats_parent:
+                split = split or level[part]
+            else:
+                rest.append(part)
+                beside |= "train" in level.values()
+        return Folder(split, tuple(rest), beside and split is None)
+
+    return {path: describe(parts) for path, parts in folders.items()}
+
+
+def _splits_among(
+    parent: tuple[str, ...], names: set[str], leaves: set[tuple[str, ...]]
+) -> dict[str, str]:
+    named = {name: split for name in names if (split := of_name(name))}
+    if "invalid" in map(str.lower, names):
+        return {}
+    if len(set(named.values())) > 1 and 2 * len(named) >= len(names):
+        return named
+    return {
+        name: split
+        for name, split in named.items()
+        if _is_plain(name)
+        and not (split == "train" and len(names) > 1 and (*parent, name) in leaves)
+    }
+
+
+def _is_plain(name: str) -> bool:
+    return all(word in SPLIT_SYNONYMS or word in _FILLERS for word in words(name))

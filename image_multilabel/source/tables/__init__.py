@@ -1,0 +1,1 @@
+"""Tables of any file type and dialect, and what their columns mean."""

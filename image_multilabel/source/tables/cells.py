@@ -1,0 +1,228 @@
+"""Reads each row's labels from the columns that the layout names."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from image_multilabel import limits
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, count, quote
+from image_multilabel.settings import LabelSettings, Meaning
+from image_multilabel.source.labelling import past_limit, setting
+from image_multilabel.source.tables import tags, vocabulary
+from image_multilabel.source.tables.layout import Tags, Wide
+from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.tables.values import BLANK, Values, ask
+
+_COMMON_REPEATS = 0.1
+_WHOLE_FLOAT = re.compile(r"(?<=\d)\.0?$")
+
+
+class Cells(NamedTuple):
+    labels: list[Labels[str]]
+    """For each row."""
+    bad: dict[int, Problem]
+    """By row."""
+    description: str
+    classes: tuple[str, ...] = ()
+    rows_add_up: bool = False
+
+
+def read_wide(table: Table, layout: Wide, settings: LabelSettings) -> Cells:
+    if len(layout.columns) > limits.CLASSES:
+        raise past_limit(table.file, f"{len(layout.columns):,} classes", limits.CLASSES)
+    values = Values(settings)
+    values.refuse_doubt(table, layout.columns)
+    names = [column.name for column in layout.columns]
+    unnamed = not table.has_header and not settings.rename and not settings.columns
+    if unnamed and len(settings.classes) == len(names):
+        names = list(settings.classes)
+
+    # Where most cells are unknown, the negatives are the ones worth listing.
+    meanings = [{cell: values.of(cell) for cell in column.values} for column in layout.columns]
+    totals: dict[Meaning | None, int] = {"negative": 0, "unknown": 0}
+    for column, meaning_of in zip(layout.columns, meanings, strict=True):
+        for cell, rows in column.counts.items():
+            totals[meaning_of[cell]] = totals.get(meaning_of[cell], 0) + rows
+    rest_unknown = totals["unknown"] > totals["negative"]
+
+    def listed(meaning: Meaning) -> list[tuple[str, ...]]:
+        found: list[tuple[str, ...]] = [()] * len(table.lines)
+        for name, column, meaning_of in zip(names, layout.columns, meanings, strict=True):
+            for row in column.rows_with(c for c in meaning_of if meaning_of[c] == meaning):
+                found[row] += (name,)
+        return found
+
+    shared: dict[Labels[str], Labels[str]] = {}
+    rarer = listed("negative" if rest_unknown else "unknown")
+    labels = []
+    for positive, others in zip(listed("positive"), rarer, strict=True):
+        made = Labels(positive, others, (), True) if rest_unknown else Labels(positive, (), others)
+        labels.append(shared.setdefault(made, made))
+
+    crosses_only = all(
+        vocabulary.meaning(cell) != "negative" and vocabulary.value_key(cell) != "-1"
+        for meaning_of in meanings
+        for cell in meaning_of
+    )
+    bad = _bad_cells(table, layout.columns, values) | misfits(table, short_is_fine=crosses_only)
+    return Cells(labels, bad, "one column for each class", tuple(names))
+
+
+def read_tags(
+    table: Table, layout: Tags, key: Column, settings: LabelSettings, known: Collection[str]
+) -> Cells:
+    """`key` is the column of what is labelled; `known` are names that the settings mention."""
+    column = layout.column
+    long = layout.value is not None or _commonly_repeats(key, column)
+    separator = settings.separator
+    if separator is None or (separator != tags.NONE and tags.are_lists(column.values)):
+        separator = tags.detect(column.values, known, table.file, long=long)
+    whole = set(settings.no_label)
+    split = [(cell,) if cell in whole else tags.split(cell, separator) for cell in column.values]
+    names = {tag for found in split for tag in found or ()}
+    if len(names) > limits.CLASSES:
+        raise past_limit(table.file, f"{len(names):,} classes", limits.CLASSES)
+    if all(_WHOLE_FLOAT.search(tag) and vocabulary.NUMBER.fullmatch(tag) for tag in names):
+        # pandas writes 3.0 for 3 in a column that has a blank.
+        split = [found and tuple(_WHOLE_FLOAT.sub("", tag) for tag in found) for found in split]
+    if _are_vectors(split):
+        split = _name_places(split, table, column, settings)
+
+    bad = misfits(table, short_is_fine=len(table.columns) <= 2)
+    broken = [cell for cell, found in zip(column.values, split, strict=True) if found is None]
+    for row in column.rows_with(broken):
+        cause = f"{quote(column.values[column.codes[row]])} is not a list of names"
+        bad[row] = _problem("bad cell", table, row, cause, 'Write it like ["sea", "sunset"].')
+
+    values = Values(settings)
+    adds_up = layout.value is not None or (
+        separator == tags.NONE and (long or settings.separator == "")
+    )
+    rest_unknown = values.given(BLANK) == "unknown"
+    if layout.value is None:
+        distinct = [
+            Labels(f or (), rest_unknown=rest_unknown and (adds_up or not f)) for f in split
+        ]
+        labels = [distinct[code] for code in column.codes.tolist()]
+    else:
+        pairs = len(np.unique(key.codes.astype(np.int64) * len(column.values) + column.codes))
+        gaps = pairs < len(key.values) * len(column.values)
+        values.refuse_doubt(table, [layout.value], gaps=gaps)
+        bad = _bad_cells(table, [layout.value], values) | bad
+        labels = _with_values(split, column, layout.value, values, rest_unknown)
+    return Cells(labels, bad, _describe(layout, separator, adds_up), rows_add_up=adds_up)
+
+
+def misfits(table: Table, *, short_is_fine: bool) -> dict[int, Problem]:
+    problems = {}
+    for row, surplus in table.misfits.items():
+        if surplus > 0:
+            cause = f"this row has {count(surplus, 'cell')} more than the header"
+            remedy = "Put quotes round a cell that holds the separator, or name every column."
+        elif not short_is_fine or len(table.misfits) == len(table.lines) > 1:
+            cause = f"this row has {count(-surplus, 'cell')} fewer than the header"
+            remedy = "Fill it in, or put quotes round a heading that holds the separator."
+        else:
+            continue
+        problems[row] = _problem("bad row", table, row, cause, remedy)
+    return problems
+
+
+def _commonly_repeats(key: Column, column: Column) -> bool:
+    pairs = np.unique(key.codes.astype(np.int64) * len(column.values) + column.codes)
+    cells_of_each_key = np.bincount(pairs // len(column.values))
+    return bool(np.mean(cells_of_each_key > 1) > _COMMON_REPEATS)
+
+
+def _with_values(
+    split: list[tuple[str, ...] | None],
+    column: Column,
+    value: Column,
+    values: Values,
+    rest_unknown: bool,
+) -> list[Labels[str]]:
+    pairs = list(zip(column.codes.tolist(), value.codes.tolist(), strict=True))
+    distinct = {}
+    for code, value_code in set(pairs):
+        meaning, found = values.of(value.values[value_code]), split[code] or ()
+        distinct[code, value_code] = Labels(
+            positive=found if meaning == "positive" else (),
+            negative=found if meaning == "negative" else (),
+            unknown=found if meaning == "unknown" else (),
+            rest_unknown=rest_unknown,
+        )
+    return [distinct[pair] for pair in pairs]
+
+
+def _are_vectors(split: list[tuple[str, ...] | None]) -> bool:
+    """[0, 1, 0] is a multi-hot vector, not the classes 0 and 1."""
+    filled = [found for found in split if found]
+    if (
+        len({len(found) for found in filled}) != 1
+        or len(filled[0]) < 2
+        or set(filled) == {("0", "1")}
+    ):
+        return False
+    flags = {"0", "1", "true", "false"}
+    return all(vocabulary.value_key(tag) in flags for found in filled for tag in set(found))
+
+
+def _name_places(
+    split: list[tuple[str, ...] | None], table: Table, column: Column, settings: LabelSettings
+) -> list[tuple[str, ...] | None]:
+    length = len(next(filter(None, split)))
+    if len(settings.classes) != length:
+        raise SourceError.of(
+            "ambiguous labels",
+            table.file,
+            f"column {quote(column.name)} holds vectors of {length} zeros and ones",
+            f"Name their places in order {setting('classes', ['first', 'second', '...'])}",
+        )
+    return [
+        found
+        and tuple(
+            name
+            for name, flag in zip(settings.classes, found, strict=True)
+            if vocabulary.meaning(flag) == "positive"
+        )
+        for found in split
+    ]
+
+
+def _bad_cells(table: Table, columns: Iterable[Column], values: Values) -> dict[int, Problem]:
+    problems: dict[int, Problem] = {}
+    for column in columns:
+        strays = [cell for cell in column.values if not values.of(cell)]
+        for row in column.rows_with(strays) if strays else ():
+            cell = column.values[column.codes[row]]
+            cause = f"{quote(cell)} in column {quote(column.name)} is neither positive nor negative"
+            if row in problems:
+                problems[row] = problems[row]._replace(
+                    cause=f"{problems[row].cause}; {cause}"[:500]
+                )
+                continue
+            remedy = (
+                f"Correct it, or {ask([cell[:40]])} (If the column is no class, set `columns` "
+                "or `tags_column`.)"
+            )
+            problems[row] = _problem("bad cell", table, row, cause, remedy)
+    return problems
+
+
+def _problem(kind: str, table: Table, row: int, cause: str, remedy: str) -> Problem:
+    return Problem(kind, table.file, table.lines[row], cause, remedy)
+
+
+def _describe(layout: Tags, separator: str, adds_up: bool) -> str:
+    name = quote(layout.column.name)
+    if adds_up:
+        value = f" with its value in {quote(layout.value.name)}" if layout.value else ""
+        return f"one row for each label, in {name}{value}"
+    if separator == tags.NONE:
+        return f"one label for each image, in {name}"
+    return f"tags in {name}, " + (
+        "as a list" if separator == tags.LIST else f"separator {quote(separator)}"
+    )

@@ -1,0 +1,131 @@
+"""Finds a table's header among title rows, or finds that it has none."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from image_multilabel.source.tables import table, vocabulary
+from image_multilabel.source.tables.table import Line, Table, as_text
+from image_multilabel.source.text import IMAGE_NAME, tidy
+
+IsKey = Callable[[str], bool]
+"""Whether a cell is of the kind that the table's rows are about, such as an image's name."""
+
+SAMPLE_ROWS = 300
+_IDENTIFIER = re.compile(r"(?=.*\d)[\w\-/.]+")
+
+
+def gather(
+    file: str, lines: Iterable[Line], is_key: IsKey, *, spaced: bool = False, **details: Any
+) -> Table:
+    """Makes a table of rows of cells. `spaced` says that only spaces set the cells apart."""
+    filled = (line for line in lines if any(map(tidy, line[1])))
+    top = list(itertools.islice(filled, SAMPLE_ROWS))
+    if not top:
+        return Table(file, [], [], **details)
+    sample = [(number, _trimmed(cells)) for number, cells in top]
+    key_column, _ = best_key_column([cells for _, cells in sample], is_key)
+    header, start = _locate(sample, key_column, is_key)
+    rows: Iterator[Line] = itertools.chain(top[start:], filled)
+    widths = {len(cells) for _, cells in sample[start:]}
+
+    if header is None:
+        flags = all(_is_flag(c) for _, cells in sample[start:] for c in cells[key_column + 1 :])
+        ragged = len(widths) > 1 and max(widths) > key_column + 2
+        if not flags and (spaced or ragged):
+            width, rows = key_column + 2, _with_tags_joined(rows, key_column + 1, spaced)
+        else:
+            width = max(len(cells) for _, cells in top[start:])
+        made = table.from_lines(file, [""] * width, rows, has_header=False, **details)
+        named = [replace(c, name=f"column_{n}") for n, c in enumerate(made.columns, 1)]
+        return replace(made, columns=named)
+
+    names = sample[header][1]
+    rows = (line for line in rows if line[1] != top[header][1])  # Files joined end to end.
+    if spaced and len(names) == 2 and vocabulary.is_key_header(names[0]):
+        rows = _with_tags_joined(rows, 1, spaced)
+    elif widths == {len(names) + 1} and _first_name_is_missing(names, key_column, spaced):
+        names = ["", *names]
+    return table.from_lines(file, names, rows, **details)
+
+
+def best_key_column(rows: list[list[str]], is_key: IsKey) -> tuple[int, int]:
+    """The column with the most distinct keys, and their number. File names win over bare ids."""
+    columns = itertools.islice(itertools.zip_longest(*rows, fillvalue=""), 200)
+    keys = [list(filter(is_key, set(map(tidy, set(column))))) for column in columns]
+    scores = [len(found) + sum(not key.isdigit() for key in found) / 2 for found in keys]
+    best = scores.index(max(scores)) if scores else 0
+    return best, len(keys[best]) if keys else 0
+
+
+def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | None, int]:
+    """The places in `sample` of the header, if there is one, and of the first row of data."""
+    rows = [cells for _, cells in sample]
+    usual_width = Counter(map(len, rows)).most_common(1)[0][0]
+
+    def key_of(cells: list[str]) -> str:
+        return cells[key_column] if key_column < len(cells) else ""
+
+    def is_data(place: int) -> bool:
+        cells = rows[place]
+        counts_rows = place == 0 and len(cells) == 1 < usual_width and cells[0].isdigit()
+        key = key_of(cells)
+        return is_key(key) and not counts_rows and not vocabulary.is_key_header(key)
+
+    first = next(filter(is_data, range(len(rows))), None)
+    if first is None:
+        first = next(place for place, cells in enumerate(rows) if len(cells) >= usual_width) + 1
+    data = rows[first:]
+    widths = Counter(map(len, data)) or Counter([usual_width])
+    usual_width, least = widths.most_common(1)[0][0], min(2, max(widths))
+    keys_have_digits = any(_IDENTIFIER.fullmatch(key_of(cells)) for cells in data)
+
+    def resembles_data(cells: list[str]) -> bool:
+        """A row whose image is missing must be reported, not taken for the header."""
+        key = key_of(cells)
+        if not key or vocabulary.is_key_header(key):
+            return False
+        if IMAGE_NAME.search(key) or (keys_have_digits and _IDENTIFIER.fullmatch(key)):
+            return True
+        others = [cell for cell in cells if cell != key]
+        return len(others) > 2 and all(map(_is_flag, others))
+
+    def likelihood(place: int) -> tuple[bool, bool, bool, int, int]:
+        cells = rows[place]
+        known = vocabulary.is_key_header(key_of(cells))
+        gaps_above = sample[place][0] - place
+        fits = len(cells) == usual_width, len(cells) >= usual_width - 1
+        return known, *fits, gaps_above, place if known else -place
+
+    titled = [p for p in range(first) if len(rows[p]) >= least and not resembles_data(rows[p])]
+    if titled:
+        header = max(titled, key=likelihood)
+        return header, header + 1
+    return None, next((p for p in range(first) if len(rows[p]) >= least), first)
+
+
+def _first_name_is_missing(names: list[str], key_column: int, spaced: bool) -> bool:
+    """R, and attribute lists such as CelebA's, give the first column no heading."""
+    if key_column > 0:
+        return vocabulary.is_key_header(names[key_column - 1])
+    return spaced and not vocabulary.is_key_header(names[0])
+
+
+def _with_tags_joined(rows: Iterator[Line], start: int, spaced: bool) -> Iterator[Line]:
+    for number, cells in rows:
+        tags = [cell for cell in cells[start:] if cell.strip()]
+        yield number, [*cells[:start], " ".join(tags) if spaced else as_text(tags)]
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    tidied = [tidy(cell) for cell in cells]
+    while not tidied[-1]:
+        tidied.pop()
+    return tidied
+
+
+def _is_flag(cell: str) -> bool:
+    return vocabulary.meaning(cell) is not None or vocabulary.value_key(cell) == "-1"

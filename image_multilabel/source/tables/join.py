@@ -1,0 +1,51 @@
+"""Takes labels from a second table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.settings import Join
+from image_multilabel.source.labelling import Context, Row
+from image_multilabel.source.tables import files
+from image_multilabel.source.tables.table import Column, Table
+
+
+def joined(
+    table: Table, images: Column, join: Join, context: Context
+) -> tuple[Table, Table, list[Row]]:
+    """Both tables with one row for each pair that shares a key, and the rows with no partner."""
+    key = table.column(join.on, "join.on")
+    keys = set(key.values) - {""}
+    file = context.file(join.file, "join.file")
+    other = files.read_one(file, keys.__contains__, context.settings.labels.encoding)
+    partners: dict[str, list[int]] = {}
+    for row, cell in enumerate(other.column(join.on, "join.on")):
+        partners.setdefault(cell, []).append(row)
+    partners.pop("", None)
+
+    left: list[int] = []
+    right: list[int] = []
+    alone = []
+    for row, cell in enumerate(key):
+        if cell in partners:
+            left += [row] * len(partners[cell])
+            right += partners[cell]
+        else:
+            line = table.lines[row]
+            cause = f"{join.on} {quote(cell)} has no row in {other.file}"
+            problem = Problem("bad row", table.file, line, cause, "Add one, or remove this row.")
+            alone.append(Row(images.values[images.codes[row]], problem, line))
+    if not left:
+        raise SourceError(row.labels for row in alone if isinstance(row.labels, Problem))
+    return _take(table, left), _take(other, right), alone
+
+
+def _take(table: Table, rows: list[int]) -> Table:
+    chosen = np.array(rows, np.int64)
+    return replace(
+        table,
+        columns=[column.take(chosen) for column in table.columns],
+        lines=[table.lines[row] for row in rows],
+        misfits={new: table.misfits[old] for new, old in enumerate(rows) if old in table.misfits},
+    )

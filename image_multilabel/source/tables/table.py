@@ -1,0 +1,159 @@
+"""A table as columns of text, whatever file it came from."""
+
+import itertools
+import json
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from image_multilabel import limits
+from image_multilabel.problems import SourceError, quote, suggest
+from image_multilabel.source.labelling import past_limit
+from image_multilabel.source.text import tidy
+
+Line = tuple[int, list[str]]
+"""A row's line number and cells."""
+
+_CELLS_AT_A_TIME = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Each distinct cell once, and for each row its place among them."""
+
+    name: str
+    values: list[str]
+    codes: NDArray[np.integer[Any]]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.values.__getitem__, self.codes.tolist())
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The number of rows with each value."""
+        return dict(zip(self.values, np.bincount(self.codes).tolist(), strict=True))
+
+    def rows_with(self, values: Iterable[str]) -> list[int]:
+        wanted = set(values)
+        chosen = np.array([value in wanted for value in self.values])
+        return list(np.flatnonzero(chosen[self.codes]).tolist())
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Self:
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return type(self)(self.name, [self.values[code] for code in used], codes)
+
+
+@dataclass(frozen=True)
+class Table:
+    file: str
+    columns: list[Column]
+    lines: Sequence[int]
+    has_header: bool = True
+    description: str = ""
+    """How it is saved, where that is worth telling."""
+    sheet: str = ""
+    misfits: Mapping[int, int] = field(default_factory=dict)
+    """For each row with more or fewer cells than the header, how many more."""
+
+    def find(self, name: str) -> Column | None:
+        for fold in (str, str.casefold):
+            if found := [column for column in self.columns if fold(column.name) == fold(name)]:
+                return found[0] if len(found) == 1 else None
+        return None
+
+    def column(self, name: str, key: str) -> Column:
+        """The column that the setting `key` names."""
+        if column := self.find(name):
+            return column
+        names = [column.name for column in self.columns]
+        fault = "stands twice" if name in names else "is not there"
+        cause = f"`{key}` names the column {quote(name)}, which {fault}"
+        raise SourceError.of("bad setting", self.file, cause, suggest(name, names))
+
+
+def from_lines(file: str, names: Sequence[str], lines: Iterable[Line], **details: Any) -> Table:
+    """Gathers rows into columns a block at a time, so that no cell is held as an object."""
+    width = len(names)
+    check_shape(file, 0, width)
+    builders = [_ColumnBuilder() for _ in names]
+    numbers = array("L")
+    misfits = {}
+    lines = iter(lines)
+    while block := list(itertools.islice(lines, _CELLS_AT_A_TIME // (width + 1) + 1)):
+        for number, cells in block:
+            if len(cells) != width:
+                if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+                    misfits[len(numbers)] = len(cells) - width
+                cells[:] = cells[:width] + [""] * (width - len(cells))
+            numbers.append(number)
+        check_shape(file, len(numbers), width)
+        for builder, column in zip(builders, zip(*(c for _, c in block), strict=True), strict=True):
+            builder.extend(column)
+    columns = [builder.finish(tidy(name)) for builder, name in zip(builders, names, strict=True)]
+    for built in columns:
+        longest = max(built.values, key=len, default="")
+        if len(longest) > limits.CELL_CHARACTERS:
+            raise cell_too_long(file, numbers[built.rows_with([longest])[0]])
+    # Trailing separators make columns with no name and no cells.
+    columns = [column for column in columns if column.name or any(column.values)]
+    return Table(file, columns, numbers, misfits=misfits, **details)
+
+
+def check_shape(file: str, rows: int, columns: int) -> None:
+    for amount, noun, limit in [
+        (columns, "columns", limits.TABLE_COLUMNS),
+        (rows, "rows", limits.TABLE_ROWS),
+        (rows * columns, "cells", limits.TABLE_CELLS),
+    ]:
+        if amount > limit:
+            raise past_limit(file, f"{amount:,} {noun} or more", limit)
+
+
+def cell_too_long(file: str, line: int) -> SourceError:
+    return past_limit(file, "a cell of too many characters", limits.CELL_CHARACTERS, line)
+
+
+def as_text(value: object) -> str:
+    """A typed cell as a person would have typed it. A list becomes JSON."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return as_text(value.tolist())
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return json.dumps([as_text(item) for item in value], ensure_ascii=False)
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False, default=as_text)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
+
+
+class _ColumnBuilder:
+    def __init__(self) -> None:
+        self._code_of: dict[str, int] = defaultdict(itertools.count().__next__)
+        self._codes = array("B")
+
+    def extend(self, cells: Sequence[str]) -> None:
+        codes = list(map(self._code_of.__getitem__, cells))
+        if len(self._code_of) > 256 and self._codes.typecode == "B":
+            self._codes = array("I", self._codes)
+        self._codes.extend(codes)
+
+    def finish(self, name: str) -> Column:
+        merged: dict[str, int] = {}
+        new_codes = [merged.setdefault(tidy(cell), len(merged)) for cell in self._code_of]
+        codes = np.asarray(self._codes)
+        if len(merged) < len(new_codes):
+            codes = np.array(new_codes, codes.dtype)[codes]
+        return Column(name, list(merged), codes)

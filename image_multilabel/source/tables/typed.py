@@ -1,0 +1,97 @@
+"""Tables whose cells have types: Parquet, JSON Lines, JSON and DataFrames."""
+
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from image_multilabel import limits
+from image_multilabel.problems import SourceError
+from image_multilabel.source import text
+from image_multilabel.source.labelling import LabelFile, invalid_json, past_limit
+from image_multilabel.source.tables import delimited, table
+from image_multilabel.source.tables.header import IsKey
+from image_multilabel.source.tables.table import Line, Table, as_text
+
+
+def read_parquet(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
+    import pyarrow.parquet  # Slow to import, and rarely needed here.
+
+    try:
+        parquet = pyarrow.parquet.ParquetFile(io.BytesIO(file.read()))
+        about, names = parquet.metadata, parquet.schema_arrow.names
+        table.check_shape(file.name, about.num_rows, len(names))
+        size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
+        if size > limits.FILE_BYTES:
+            raise past_limit(file.name, f"{size:,} bytes once unpacked", limits.FILE_BYTES)
+        rows = (
+            row
+            for batch in parquet.iter_batches(batch_size=max(1, 100_000 // len(names)))
+            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        )
+        return [table.from_lines(file.name, names, _numbered(rows))]
+    except (pyarrow.ArrowException, OSError) as error:
+        cause = f"it cannot be read as Parquet: {error}"
+        raise SourceError.of("bad label file", file.name, cause, "Write it again.") from None
+
+
+def read_json_lines(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
+    data = file.read()
+    encoding = text.detect_encoding(data, file.name, encoding)
+    table.check_shape(file.name, data.count(b"\n"), 1)
+
+    def records() -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(delimited.lines_of(data, encoding, file.name), 1):
+            try:
+                if line.strip():
+                    yield number, json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise invalid_json(file.name, number, error) from None
+
+    return [_from_records(file.name, records(), records())]
+
+
+def read_json(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
+    """A list of records, or an object that maps each image to its labels."""
+    content = file.json
+    if isinstance(content, dict) and any(text.IMAGE_NAME.search(key) for key in content):
+        content = [
+            {"image": key, **(value if isinstance(value, dict) else {"labels": value})}
+            for key, value in content.items()
+        ]
+    if not isinstance(content, list) or not all(isinstance(item, dict) for item in content):
+        return []
+    return [_from_records(file.name, enumerate(content, 1), enumerate(content, 1))]
+
+
+def from_frame(frame: Any) -> Table:
+    """Rows are numbered from 1. An index that is more than row numbers counts as a column."""
+    if not hasattr(frame, "itertuples"):
+        raise TypeError(f"`table` must be a pandas DataFrame, not {type(frame).__name__}")
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index(allow_duplicates=True)
+    table.check_shape("table", *frame.shape)
+    step = max(1, 100_000 // max(1, frame.shape[1]))
+    blocks = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+    rows = (
+        row for block in blocks for row in block.astype(object).to_numpy(na_value=None).tolist()
+    )
+    return table.from_lines("table", [as_text(name) for name in frame.columns], _numbered(rows))
+
+
+def _from_records(
+    file: str, for_names: Iterable[tuple[int, Any]], for_cells: Iterable[tuple[int, Any]]
+) -> Table:
+    """Takes the records twice, since any of them may bring a new column."""
+    names: dict[str, Any] = {}
+    for number, record in for_names:
+        if not isinstance(record, dict):
+            remedy = 'Write each line like {"file_name": "a.jpg", "labels": ["sea"]}.'
+            raise SourceError.of("bad label file", file, "this is no JSON object", remedy, number)
+        names.update(record)
+    lines = ((n, [as_text(record.get(name)) for name in names]) for n, record in for_cells)
+    return table.from_lines(file, list(names), lines)
+
+
+def _numbered(rows: Iterable[Iterable[object]]) -> Iterator[Line]:
+    return ((number, list(map(as_text, row))) for number, row in enumerate(rows, 1))

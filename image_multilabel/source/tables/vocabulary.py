@@ -1,0 +1,114 @@
+"""What people write in headers and cells. Names are compared as their words, in lower case."""
+
+import re
+
+from image_multilabel.settings import Meaning
+from image_multilabel.source.split_names import words
+
+_POSITIVE = {
+    "true",
+    "yes",
+    "y",
+    "x",
+    "✓",
+    "✔",
+    "wahr",
+    "ja",
+    "vrai",
+    "oui",
+    "verdadero",
+    "sí",
+    "да",
+}
+_NEGATIVE = {"false", "no", "n", "falsch", "nein", "faux", "non", "falso", "нет"}
+_SMALL_NUMBER = re.compile(r"([+\-−]?)([01])(?:[.,]0+)?(?:[eE]\+?0+)?")
+NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+
+_IMAGE = {
+    *("image", "images", "img", "file", "files", "filename", "fname", "filepath", "path"),
+    *("photo", "picture", "pic", "imageid", "imagename", "datei", "bild", "fichier", "foto"),
+}
+_IDENTIFIER = {"id", "name", "key", "uid", "uuid"}
+_LABEL = {
+    *("label", "labels", "tag", "tags", "class", "classes", "category", "categories", "target"),
+    *("targets", "genre", "genres", "finding", "findings", "attribute", "attributes"),
+    *("choice", "choices", "keywords", "labelname", "classname", "classid"),
+}
+# Columns of text or numbers that describe a file, not what it shows.
+_METADATA = {
+    *("note", "notes", "comment", "comments", "remark", "remarks", "caption", "description"),
+    *("text", "title", "url", "link", "date", "time", "timestamp", "created", "updated"),
+    *("source", "license", "licence", "author", "annotator", "photographer", "width", "height"),
+    *("size", "xmin", "xmax", "ymin", "ymax", "bbox", "hash", "md", "sha", "checksum"),
+}
+# Columns that are no class even where they hold only 0 and 1.
+_BOOKKEEPING = {"fold", "kfold", "annotator", "annotation id", "lead time", "xmin", "ymin"}
+_ROW_NUMBER = {"", "unnamed", "index", "idx", "id", "no", "nr", "row", "level"}
+_SPLIT = {"split", "subset", "set", "partition", "usage", "dataset", "data set", "phase", "stage"}
+_HELD_OUT = {"is valid", "is val", "is validation"}
+_VALUE = {"confidence", "value", "present", "presence"}
+
+
+def meaning(cell: str) -> Meaning | None:
+    """What a cell says beyond doubt. Blank and -1 depend on the rest of the table."""
+    key = value_key(cell)
+    if key == "1" or key in _POSITIVE:
+        return "positive"
+    return "negative" if key == "0" or key in _NEGATIVE else None
+
+
+def value_key(cell: str) -> str:
+    """One spelling for cells that are the same value, such as -1, -1.0 and -1,0."""
+    if number := _SMALL_NUMBER.fullmatch(cell):
+        return "-1" if number[1] in ("-", "−") and number[2] == "1" else number[2]
+    return cell.casefold()
+
+
+def names_images(header: str) -> bool:
+    return not _IMAGE.isdisjoint(words(header)) and not names_metadata(header)
+
+
+def names_identifiers(header: str) -> bool:
+    return not _IDENTIFIER.isdisjoint(words(header))
+
+
+def is_key_header(cell: str) -> bool:
+    """Whether a cell is a heading for images, as "photo_id" is and "photo_17" is not."""
+    found = set(words(cell))
+    known = _IMAGE | _IDENTIFIER
+    return (
+        bool(found & known) and found <= known | {"index", "label"} and not re.search(r"\d", cell)
+    )
+
+
+def names_labels(header: str) -> bool:
+    found = set(words(header))
+    return bool(found & _LABEL) and not found & {"count", "num", "n", "number", "is", "has"}
+
+
+def names_metadata(header: str) -> bool:
+    return not _METADATA.isdisjoint(words(header)) and not names_labels(header)
+
+
+def names_bookkeeping(header: str) -> bool:
+    return _phrase(header) in _BOOKKEEPING
+
+
+def names_row_numbers(header: str) -> bool:
+    return header.isascii() and not header.isdigit() and _phrase(header) in _ROW_NUMBER
+
+
+def names_splits(header: str) -> bool:
+    return _phrase(header) in _SPLIT or "split" in words(header)
+
+
+def names_held_out(header: str) -> bool:
+    return _phrase(header) in _HELD_OUT
+
+
+def names_values(header: str) -> bool:
+    return _phrase(header) in _VALUE
+
+
+def _phrase(header: str) -> str:
+    return " ".join(words(header))

@@ -1,0 +1,128 @@
+"""What the commands print."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from image_multilabel.problems import Problem, count, describe, listing, printable
+from image_multilabel.views.summary import Overview, Summary
+
+_SHOWN_CHANGES = 20
+_SHOWN_CLASSES = 200
+
+
+def findings(overview: Overview, *, brief: bool = False) -> str:
+    files = overview.findings[: 3 if brief else 30]
+    lines = [("labels", printable(finding)) for finding in files]
+    if more := len(overview.findings) - len(files):
+        lines.append(("labels", f"and {count(more, 'more file')}"))
+    classes = [f"{name} ({images:,})" for name, images in overview.positives.items()]
+    lines.append(
+        ("classes", f"{len(classes):,}: {listing(classes, 10 if brief else _SHOWN_CLASSES)}")
+    )
+    lines.append(("splits", ", ".join(f"{name} ({n:,})" for name, n in overview.splits.items())))
+    return "\n".join(f"{title:<9}{content}" for title, content in lines)
+
+
+def check(
+    overview: Overview | None,
+    errors: list[Problem],
+    warnings: list[Problem],
+    skipped: list[Problem],
+) -> str:
+    parts = [findings(overview)] if overview else []
+    for noun, problems in [("warning", warnings), ("skipped item", skipped), ("error", errors)]:
+        if problems:
+            parts.append(describe(problems, noun) if problems[1:] else f"{noun}: {problems[0]}")
+    outcome = "It would not build" if errors else "It would build"
+    return "\n\n".join(
+        [*parts, f"{outcome}: {count(len(errors), 'error')}, {count(len(warnings), 'warning')}."]
+    )
+
+
+def built(summary: Summary, data_dir: str) -> str:
+    splits = ", ".join(f"{split.name} {split.examples:,}" for split in summary.splits)
+    lines = [
+        f"Built {summary.full_name}: {count(summary.examples, 'example')} ({splits}), "
+        f"{count(len(summary.class_names), 'class')}, {image_shape(summary)}, {size(summary.size)}."
+    ]
+    if summary.skipped:
+        kinds = Counter(problem.kind for problem in summary.skipped)
+        reasons = ", ".join(f"{kind} {number:,}" for kind, number in kinds.items())
+        lines.append(
+            f"Skipped {len(summary.skipped):,} ({reasons}); skipped.jsonl has each reason."
+        )
+    return "\n".join([*lines, *cap_notice(summary), load_line(summary, data_dir)])
+
+
+def load_line(summary: Summary, data_dir: str | None = None) -> str:
+    function = "data_source" if summary.file_format == "array_record" else "load"
+    where = f", data_dir={json.dumps(data_dir, ensure_ascii=False)}" if data_dir else ""
+    return f'tfds.{function}("{summary.full_name}", split="{summary.splits[0].name}"{where})'
+
+
+def info(summary: Summary) -> str:
+    description = summary.settings["description"]
+    splits = [[s.name, f"{s.examples:,}", size(s.size)] for s in summary.splits]
+    classes = [
+        [printable(name), *(f"{number:,}" for number in counts)]
+        for name, counts in zip(summary.class_names, summary.positives, strict=True)
+    ]
+    heading = [
+        f"{summary.full_name}: {count(summary.examples, 'example')}, "
+        f"{count(len(classes), 'class')}, {image_shape(summary)}, {summary.file_format}",
+        *cap_notice(summary),
+        *map(printable, description.splitlines()),
+        f"fingerprint {summary.fingerprint}",
+    ]
+    parts = [
+        "\n".join(heading),
+        _table([["split", "examples", "size"], *splits]),
+        _table([["class", *summary.labelled_splits], *classes]),
+    ]
+    if summary.warnings:
+        parts.append("\n".join(["Warnings:", *(f"  {line}" for line in summary.warnings[:20])]))
+    if summary.skipped:
+        parts.append(f"Skipped {len(summary.skipped):,}:\n{describe(summary.skipped)}")
+    return "\n\n".join(parts)
+
+
+def difference(old: str, new: str, sections: dict[str, list[str]]) -> str:
+    if not sections:
+        return f"{old} and {new} hold the same data."
+    lines = [f"{old} -> {new}"]
+    for title, changes in sections.items():
+        lines += [title, *(f"  {printable(change)}" for change in changes[:_SHOWN_CHANGES])]
+        if len(changes) > _SHOWN_CHANGES:
+            lines.append(f"  ... and {len(changes) - _SHOWN_CHANGES:,} more; --json lists them all")
+    return "\n".join(lines)
+
+
+def cap_notice(summary: Summary) -> list[str]:
+    if summary.cap is None:
+        return []
+    return [f"This is a trial build, capped by --max_examples_per_split {summary.cap}."]
+
+
+def image_shape(summary: Summary) -> str:
+    height, width, channels = summary.image_shape
+    return (
+        f"{height}x{width}x{channels}"
+        if height
+        else f"mixed sizes, {count(channels or 0, 'channel')}"
+    )
+
+
+def size(number: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if number < 999.5:
+            return f"{number:.3g} {unit}"
+        number /= 1000
+    return f"{number:.3g} TB"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [min(60, max(map(len, column))) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )
