@@ -1,0 +1,116 @@
+"""What changed between two versions."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import count, listing
+from image_multilabel.versions.snapshot import Snapshot
+
+
+@dataclass
+class Difference:
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    """Images with other bytes."""
+    relabelled: list[dict[str, Any]] = field(default_factory=list)
+    moved: list[dict[str, str]] = field(default_factory=list)
+    """Images in another split."""
+    fields_changed: list[str] = field(default_factory=list)
+    classes_added: list[str] = field(default_factory=list)
+    classes_removed: list[str] = field(default_factory=list)
+    classes_moved: list[dict[str, Any]] = field(default_factory=list)
+    settings: list[dict[str, Any]] = field(default_factory=list)
+
+    def sections(self) -> dict[str, list[str]]:
+        """Each kind of change that there is, counted, with a line for each change."""
+        kinds = [
+            ("image", "added", self.added),
+            ("image", "removed", self.removed),
+            ("image", "changed", self.changed),
+            ("image", "relabelled", [_relabelling(change) for change in self.relabelled]),
+            ("image", "moved to another split", [_step(c, "filename") for c in self.moved]),
+            ("image", "with other kept fields", self.fields_changed),
+            ("class", "added", self.classes_added),
+            ("class", "removed", self.classes_removed),
+            ("class", "moved to another index", [_step(c, "name") for c in self.classes_moved]),
+            ("setting", "changed", [_step(change, "name") for change in self.settings]),
+        ]
+        return {f"{count(len(lines), noun)} {verb}": lines for noun, verb, lines in kinds if lines}
+
+
+def compare(old: Snapshot, new: Snapshot) -> Difference:
+    """Labels are compared by name, so a class that only moved relabels nothing."""
+    old_classes, new_classes = set(old.class_names), set(new.class_names)
+    difference = Difference(
+        classes_added=[name for name in new.class_names if name not in old_classes],
+        classes_removed=[name for name in old.class_names if name not in new_classes],
+        classes_moved=moved_classes(old.class_names, new.class_names),
+        settings=[
+            {"name": key, "old": old.record_settings.get(key), "new": new.record_settings.get(key)}
+            for key in sorted({*old.record_settings, *new.record_settings})
+            if old.record_settings.get(key) != new.record_settings.get(key)
+        ],
+    )
+    relabelling = _label_comparer(old.class_names, new.class_names)
+    before = {entry.filename: entry for entry in old.entries}
+    for now in new.entries:
+        name = now.filename
+        if (was := before.pop(name, None)) is None:
+            difference.added.append(name)
+            continue
+        if was.sha256 != now.sha256:
+            difference.changed.append(name)
+        if change := relabelling(was.labels, now.labels):
+            difference.relabelled.append({"filename": name, **change})
+        if was.split != now.split:
+            difference.moved.append({"filename": name, "old": was.split, "new": now.split})
+        if repr(was.fields) != repr(now.fields):  # As text, NaN equals NaN.
+            difference.fields_changed.append(name)
+    difference.removed += before
+    return difference
+
+
+def moved_classes(old: Sequence[str], new: Sequence[str]) -> list[dict[str, Any]]:
+    index = {name: place for place, name in enumerate(new)}
+    return [
+        {"name": name, "old": place, "new": index[name]}
+        for place, name in enumerate(old)
+        if index.get(name, place) != place
+    ]
+
+
+def _label_comparer(
+    old_names: Sequence[str], new_names: Sequence[str]
+) -> Callable[[Labels[int], Labels[int]], dict[str, list[str]]]:
+    shared = set(old_names) & set(new_names)
+
+    def listed(labels: Labels[int], names: Sequence[str]) -> set[str]:
+        """The shared classes that are known if the rest is unknown, and unknown otherwise."""
+        indices = labels.positive + labels.negative if labels.rest_unknown else labels.unknown
+        return {names[index] for index in indices} & shared
+
+    @functools.cache
+    def compare_labels(was: Labels[int], now: Labels[int]) -> dict[str, list[str]]:
+        old, new = [old_names[i] for i in was.positive], [new_names[i] for i in now.positive]
+        flipped = listed(was, old_names) ^ listed(now, new_names)
+        if was.rest_unknown != now.rest_unknown:
+            flipped = shared - flipped
+        if set(old) == set(new) and not flipped:
+            return {}
+        return {"old": old, "new": new, "mask_changed": sorted(flipped)}
+
+    return compare_labels
+
+
+def _step(change: dict[str, Any], subject: str) -> str:
+    return f"{change[subject]}: {change['old']} -> {change['new']}"
+
+
+def _relabelling(change: dict[str, Any]) -> str:
+    line = f"{change['filename']}: [{listing(change['old'])}] -> [{listing(change['new'])}]"
+    flipped = change["mask_changed"]
+    return f"{line}, now known or unknown: {listing(flipped)}" if flipped else line

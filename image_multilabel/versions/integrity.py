@@ -1,0 +1,71 @@
+"""SHA256SUMS: the hash of every other file of a version, as `sha256sum -c` reads it."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO
+
+from etils import epath
+
+from image_multilabel import console, storage
+from image_multilabel.problems import Problem, SourceError, quote
+
+FILE_NAME = "SHA256SUMS"
+RESTORE = "Pull the version again, or build it again with --overwrite."
+
+Sums = dict[str, str]
+
+# Plain names only: this file may come from a share that others can write to.
+_LINE = re.compile(r"([0-9a-f]{64})  (\w[\w.-]{0,250})", re.ASCII)
+
+
+def write(folder: epath.Path, known: Mapping[str, str]) -> None:
+    """`known` holds hashes that need not be worked out again."""
+    files = [path for path in folder.iterdir() if path.name != FILE_NAME]
+    sums = {path.name: known.get(path.name) or storage.sha256(path) for path in files}
+    lines = [f"{digest}  {name}\n" for name, digest in sorted(sums.items())]
+    (folder / FILE_NAME).write_bytes("".join(lines).encode())
+
+
+def parse(data: bytes, where: object) -> Sums:
+    sums: Sums = {}
+    for number, line in enumerate(data.decode(errors="replace").splitlines(), 1):
+        match = _LINE.fullmatch(line)
+        if not match or match[2] in sums or match[2] == FILE_NAME:
+            cause = f"{quote(line)} is not a hash and the plain name of one more file"
+            raise SourceError.of("damaged dataset", where, cause, RESTORE, number)
+        sums[match[2]] = match[1]
+    return sums
+
+
+def mismatches(
+    sums: Sums, open_file: Callable[[str], IO[bytes]], where: object
+) -> dict[str, Problem]:
+    """The files that are missing or do not have their hash, by name."""
+
+    def check(name: str) -> Problem | None:
+        try:
+            with open_file(name) as file:
+                if storage.sha256_of_stream(file) == sums[name]:
+                    return None
+        except FileNotFoundError:
+            return missing(f"{where}/{name}")
+        return damaged(f"{where}/{name}")
+
+    problems = {}
+    bar = console.progress("Verifying", len(sums), " files")
+    with bar, ThreadPoolExecutor(os.cpu_count()) as pool:
+        for name, problem in zip(sums, pool.map(check, sums), strict=True):
+            if problem:
+                problems[name] = problem
+            bar.update()
+    return problems
+
+
+def damaged(file: object, cause: str = "it is damaged: it does not have its hash") -> Problem:
+    return Problem("damaged dataset", str(file), None, cause, RESTORE)
+
+
+def missing(file: object) -> Problem:
+    return damaged(file, "it is missing")

@@ -1,0 +1,86 @@
+"""manifest.parquet: a row for each example, in the order of the shards."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from etils import epath
+from numpy.typing import NDArray
+
+from image_multilabel import storage
+from image_multilabel.labels import Labels
+from image_multilabel.source.plan import Example, Value
+from image_multilabel.versions.facts import FACTS
+
+FILE_NAME = "manifest.parquet"
+
+_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+_CLASS_LIST = pa.list_(pa.int32())
+_FRAME_BYTES = 16  # A TFRecord's length and its two checksums.
+
+
+def make(
+    examples: Sequence[Example],
+    digests: Mapping[str, bytes],
+    facts: NDArray[np.void],
+    shard_lengths: Mapping[str, int],
+    field_types: Mapping[str, type[Value]],
+) -> pa.Table:
+    lengths = np.array(list(shard_lengths.values()))
+    first_in_shard = np.repeat(np.cumsum(lengths) - lengths, lengths)
+    framed = facts["length"] + _FRAME_BYTES
+    starts = np.cumsum(framed) - framed
+    columns = {
+        "filename": pa.array((e.filename for e in examples), pa.string()),
+        "split": pa.array((e.split for e in examples), pa.string()),
+        "labels": pa.array((e.labels.positive for e in examples), _CLASS_LIST),
+        "negative": pa.array((e.labels.negative for e in examples), _CLASS_LIST),
+        "unknown": pa.array((e.labels.unknown for e in examples), _CLASS_LIST),
+        "rest_unknown": pa.array((e.labels.rest_unknown for e in examples), pa.bool_()),
+        "sha256": pa.array((digests[e.filename].hex() for e in examples), pa.string()),
+        "shard": pa.DictionaryArray.from_arrays(
+            np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), list(shard_lengths)
+        ),
+        "index": np.arange(len(examples)) - first_in_shard,
+        "offset": starts - starts[first_in_shard],
+        **{name: np.ascontiguousarray(facts[name]) for name in FACTS.names or ()},
+    }
+    if field_types:
+        struct = pa.struct([(name, _ARROW_TYPES[kind]) for name, kind in field_types.items()])
+        columns["fields"] = pa.array([e.fields for e in examples], struct)
+    return pa.table(columns)
+
+
+def write(folder: epath.Path, table: pa.Table) -> None:
+    with storage.open_file(folder / FILE_NAME, "wb") as file:
+        pq.write_table(table, file, compression="zstd")
+
+
+def parse(data: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(data)).read()
+
+
+def rows(table: pa.Table, *columns: str) -> Iterator[tuple[Any, ...]]:
+    for batch in table.select(columns).to_batches(max_chunksize=50_000):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def labels(table: pa.Table) -> Iterator[Labels[int]]:
+    columns = "labels", "negative", "unknown", "rest_unknown"
+    for positive, negative, unknown, rest_unknown in rows(table, *columns):
+        yield Labels(tuple(positive), tuple(negative), tuple(unknown), rest_unknown)
+
+
+def fields(table: pa.Table) -> Iterator[tuple[Value, ...]]:
+    if "fields" not in table.column_names:
+        return iter([()] * len(table))
+    return (tuple(values.values()) for (values,) in rows(table, "fields"))
+
+
+def flattened(table: pa.Table, column: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """A column of class lists as pairs: the rows, and the classes."""
+    lists = table[column].combine_chunks()
+    lengths = lists.value_lengths().to_numpy()
+    return np.repeat(np.arange(len(table)), lengths), lists.flatten().to_numpy().astype(np.int64)

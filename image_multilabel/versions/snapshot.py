@@ -1,0 +1,64 @@
+"""What a version means, and the fingerprint that stands for it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from image_multilabel.labels import Labels
+from image_multilabel.settings import Settings
+from image_multilabel.source.plan import Plan, Value
+from image_multilabel.versions import manifest
+from image_multilabel.versions.stored import Stored
+
+
+class Entry(NamedTuple):
+    filename: str
+    sha256: str
+    split: str
+    labels: Labels[int]
+    fields: tuple[Value, ...]
+
+
+class Snapshot(NamedTuple):
+    class_names: Sequence[str]
+    record_settings: dict[str, Any]
+    entries: Iterable[Entry]
+    """In order of filename. They can be gone through once."""
+
+
+def record_settings(settings: Settings, plan: Plan) -> dict[str, Any]:
+    """The settings that change records in ways that the entries do not show."""
+    return {
+        **{f"images.{key}": value for key, value in settings.images.effective().items()},
+        "labels.single": settings.labels.single,
+        "labels.keep": list(plan.field_types),
+        "label_mask": plan.has_mask,
+    }
+
+
+def of_plan(plan: Plan, digests: Mapping[str, bytes], settings: Settings) -> Snapshot:
+    entries = (
+        Entry(e.filename, digests[e.filename].hex(), e.split, e.labels, e.fields)
+        for e in plan.examples
+    )
+    return Snapshot(plan.class_names, record_settings(settings, plan), entries)
+
+
+def of_stored(stored: Stored) -> Snapshot:
+    table = stored.manifest.sort_by("filename")
+    columns = manifest.rows(table, "filename", "sha256", "split")
+    rows = zip(columns, manifest.labels(table), manifest.fields(table), strict=True)
+    entries = (Entry(name, sha, split, labels, kept) for (name, sha, split), labels, kept in rows)
+    return Snapshot(stored.class_names, stored.metadata["record_settings"], entries)
+
+
+def fingerprint(snapshot: Snapshot) -> str:
+    """Part of the stored format: docs/format.md specifies these bytes."""
+    encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+    digest = hashlib.sha256(
+        f"{encode([snapshot.class_names, snapshot.record_settings])}\n".encode()
+    )
+    for entry in snapshot.entries:
+        digest.update(f"{encode(entry)}\n".encode())
+    return digest.hexdigest()

@@ -1,0 +1,92 @@
+"""Puts a version in place whole or not at all, one process at a time."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from typing import Any
+
+import filelock
+from etils import epath
+
+from image_multilabel import console, storage
+
+_LEFTOVER = re.compile(r"(incomplete|replaced)\.(?:\w+_)?(\d+\.\d+\.\d+)")
+
+
+@contextmanager
+def workspace(target: epath.Path) -> Iterator[epath.Path]:
+    """Locks the version whose folder is `target`, and gives a scratch folder beside it."""
+    home = target.parent
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        try:
+            held.enter_context(_lock(target, wait=False))
+        except filelock.Timeout:
+            console.tell(f"Waiting for another process that is writing {home.name}:{target.name}")
+            held.enter_context(_lock(target, wait=True))
+        _clear_leftovers(target)
+        scratch = home / f"incomplete.{uuid.uuid4().hex[:8]}_{target.name}"
+        scratch.mkdir(parents=True)
+        try:
+            yield scratch
+        finally:
+            scratch.rmtree(missing_ok=True)
+            with suppress(OSError):  # It stays unless it is empty.
+                os.rmdir(home)
+
+
+def swap_in(finished: epath.Path, target: epath.Path) -> None:
+    """Call it inside `workspace`."""
+    if not target.exists():
+        finished.rename(target)
+        return
+    _flush(finished)
+    replaced = target.parent / f"replaced.{target.name}"
+    target.rename(replaced)
+    try:
+        finished.rename(target)
+    finally:
+        _settle(replaced, target)
+
+
+def _lock(target: epath.Path, *, wait: bool) -> AbstractContextManager[Any]:
+    """The system releases it when its process dies. Object stores have no locks."""
+    if storage.is_remote(target):
+        return nullcontext()
+    path = target.parent.parent / f".{target.parent.name}-{target.name}.lock"
+    return filelock.FileLock(path, timeout=-1 if wait else 0, mode=0o666)
+
+
+def _clear_leftovers(target: epath.Path) -> None:
+    """Of killed builds and copies. What belongs to a running one is under its lock."""
+    for path in list(target.parent.iterdir()) if target.parent.is_dir() else ():
+        if not (match := _LEFTOVER.fullmatch(path.name)):
+            continue
+        owner = target.parent / match[2]
+        if owner != target and storage.is_remote(target):
+            continue
+        lock = nullcontext() if owner == target else _lock(owner, wait=False)
+        with suppress(filelock.Timeout, PermissionError, FileNotFoundError), lock:
+            if match[1] == "replaced":
+                _settle(path, owner)
+            else:
+                path.rmtree()
+
+
+def _settle(replaced: epath.Path, target: epath.Path) -> None:
+    """Drops the old data if the new is in place, and else puts it back."""
+    if target.exists():
+        replaced.rmtree()
+    else:
+        replaced.rename(target)
+
+
+def _flush(folder: epath.Path) -> None:
+    """The new data must survive a power cut before the old is deleted."""
+    if storage.is_remote(folder):
+        return
+    for path in folder.iterdir():
+        with open(path, "rb+") as file:
+            os.fsync(file.fileno())

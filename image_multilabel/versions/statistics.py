@@ -1,0 +1,80 @@
+"""Counts for the views, from the manifest. Nothing here is dense in rows times classes."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from image_multilabel.versions import manifest
+from image_multilabel.versions.stored import Stored
+from image_multilabel.views.summary import Split, Summary
+
+
+def summarize(stored: Stored) -> Summary:
+    metadata = stored.metadata
+    sizes = {split["name"]: int(split["numBytes"]) for split in stored.info["splits"]}
+    return Summary(
+        name=stored.name,
+        version=stored.version,
+        settings=stored.settings,
+        class_names=stored.class_names,
+        splits=[
+            Split(name, len(rows), sizes[name], metadata["positives"].get(name))
+            for name, rows in stored.splits.items()
+        ],
+        image_shape=metadata["image_shape"],
+        has_mask=metadata["record_settings"]["label_mask"],
+        file_format=stored.file_format,
+        fingerprint=metadata["fingerprint"],
+        cap=stored.cap,
+        warnings=metadata["warnings"],
+        skipped=stored.skipped,
+    )
+
+
+def labelled_rows(stored: Stored) -> pa.Table:
+    parts = [rows for name, rows in stored.splits.items() if name in stored.metadata["positives"]]
+    return pa.concat_tables(stored.manifest.slice(rows.start, len(rows)) for rows in parts)
+
+
+def positives_and_negatives(
+    table: pa.Table, class_count: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each class. Unknown labels are in neither."""
+
+    def counts(column: str, chosen: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
+        rows, classes = manifest.flattened(table, column)
+        return np.bincount(
+            classes if chosen is None else classes[chosen[rows]], minlength=class_count
+        )
+
+    rest_negative = ~table["rest_unknown"].to_numpy()
+    implied = rest_negative.sum() - counts("labels", rest_negative) - counts("unknown")
+    return counts("labels"), counts("negative") + implied
+
+
+def labels_per_image(table: pa.Table) -> dict[int, int]:
+    images = np.bincount(table["labels"].combine_chunks().value_lengths().to_numpy())
+    return {labels: count for labels, count in enumerate(images.tolist()) if count}
+
+
+def source_sizes(table: pa.Table) -> Counter[tuple[int, int]]:
+    """Images by (width, height)."""
+    sizes = table.group_by(["width", "height"], use_threads=False).aggregate([([], "count_all")])
+    return Counter({(w, h): n for w, h, n in manifest.rows(sizes, "width", "height", "count_all")})
+
+
+def co_occurrence(table: pa.Table, classes: list[int], class_count: int) -> list[list[int]]:
+    """For each pair of the given classes, the number of images with both."""
+    place = np.full(class_count, -1)
+    place[classes] = range(len(classes))
+    total = np.zeros((len(classes), len(classes)), np.int64)
+    for start in range(0, len(table), 100_000):
+        block = table.slice(start, 100_000)
+        rows, labels = manifest.flattened(block, "labels")
+        wanted = place[labels] >= 0
+        present = np.zeros((len(block), len(classes)), np.float32)
+        present[rows[wanted], place[labels[wanted]]] = 1
+        total += (present.T @ present).astype(np.int64)
+    return list(total.tolist())
