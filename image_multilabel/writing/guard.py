@@ -1,0 +1,67 @@
+"""A version means one thing: compares a source with what was built before."""
+
+from dataclasses import replace
+
+from etils import epath
+
+from image_multilabel import console
+from image_multilabel.problems import SourceError, listing
+from image_multilabel.settings import Settings, toml_value
+from image_multilabel.source.plan import Plan
+from image_multilabel.versions import diff, manifest, snapshot, stored
+from image_multilabel.versions.stored import Stored
+from image_multilabel.writing import examination
+from image_multilabel.writing.survey import Survey
+from image_multilabel.writing.workers import Runner
+
+
+def refuse_change(found: Survey, built: Stored, runner: Runner) -> None:
+    """Raises unless the hashed survey would give the data that is there."""
+    settings, plan = found.source.settings, found.plan
+    if settings.on_error == "skip" or not all(found.digests.values()):
+        # A file that cannot be used is no change. Only those that are not stored can be such.
+        known = {bytes.fromhex(digest) for (digest,) in manifest.rows(built.manifest, "sha256")}
+        new = [example for example in plan.examples if found.digests[example.filename] not in known]
+        unreadable = examination.examine(found, new, runner).unreadable
+        if unreadable and settings.on_error == "fail":
+            raise SourceError(unreadable)
+        gone = {problem.image for problem in unreadable}
+        plan = replace(plan, examples=[e for e in plan.examples if e.filename not in gone])
+    if (
+        snapshot.fingerprint(snapshot.of_plan(plan, found.digests, settings))
+        == built.metadata["fingerprint"]
+    ):
+        return
+
+    difference = diff.compare(
+        snapshot.of_stored(built), snapshot.of_plan(plan, found.digests, settings)
+    )
+    changes = [f"{title} ({listing(lines, 2)})" for title, lines in difference.sections().items()]
+    major = stored.numbers(stored.versions_in(built.path.parent)[-1])[0] + 1
+    raise SourceError.of(
+        "version taken",
+        built.full_name,
+        f"this version is already built, from other data: {'; '.join(changes)}",
+        f'Changed data is a new major version. Write in dataset.toml: version = "{major}.0.0"  '
+        "(If nobody has used this version, --overwrite replaces it.)",
+    )
+
+
+def warn_of_moved_classes(home: epath.Path, settings: Settings, plan: Plan) -> None:
+    lower = [
+        v for v in stored.versions_in(home) if stored.numbers(v) < stored.numbers(settings.version)
+    ]
+    if not lower:
+        return
+    try:
+        before = Stored(home / lower[-1]).class_names
+    except SourceError:  # Told of when it was passed over for reuse.
+        return
+    if moved := diff.moved_classes(before, plan.class_names):
+        steps = listing(f"{change['name']} {change['old']} -> {change['new']}" for change in moved)
+        order = list(dict.fromkeys([*before, *plan.class_names]))
+        line = f": classes = {toml_value(order)}" if len(order) <= 50 else ""
+        console.warn(
+            f"classes have another index than in {lower[-1]}, so a model trained on that will "
+            f"mix them up: {steps}. To keep the order, set `classes` under [labels]{line}"
+        )
