@@ -1,0 +1,269 @@
+"""The `image-multilabel` command: arguments and printing."""
+
+import atexit
+import enum
+import gc
+import io
+import json
+import os
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from etils import epy
+
+from image_multilabel import console
+from image_multilabel.problems import SourceError, count
+
+with epy.lazy_imports():  # Each command pays only for what it uses, and --help for nothing.
+    from image_multilabel import api, settings
+    from image_multilabel.reading import dataset, looking
+    from image_multilabel.reading.extract import command as extraction
+    from image_multilabel.reading.extract import options as extraction_options
+    from image_multilabel.source import audit, scaffold
+    from image_multilabel.versions import diff as differences
+    from image_multilabel.versions import snapshot, statistics, stored, transfer
+    from image_multilabel.views import text
+    from image_multilabel.writing import check as checking
+
+app = typer.Typer(
+    help="Turns folders of images and their labels into checked, versioned TensorFlow datasets.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Source = Annotated[
+    str, typer.Argument(metavar="DIR", help="The folder of images, or a .toml file.")
+]
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="name:1.0.0, or name for the highest version.")
+]
+DataDir = Annotated[
+    str | None,
+    typer.Option(
+        "--data-dir", "--data_dir", metavar="DIR", help="By default, ~/tensorflow_datasets."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")]
+Share = Annotated[float, typer.Option(min=0, max=1, help="The share of train to set aside.")]
+
+
+class LabelKind(enum.StrEnum):
+    IDS = "ids"
+    MULTI_HOT = "multi-hot"
+
+
+@app.command()
+def init(
+    source: Source,
+    size: Annotated[
+        int | None, typer.Option(min=1, help="Resize to this many pixels square.")
+    ] = None,
+    val: Share = 0,
+    test: Share = 0,
+) -> None:
+    """Show what is in a folder, and write its dataset.toml."""
+    if val + test >= 1:
+        raise typer.BadParameter("--val and --test must leave something for train")
+    folder, file = settings.locate(source)
+    fractions = {
+        split: share for split, share in {"validation": val, "test": test}.items() if share
+    }
+    chosen = {"images": {"size": size}, "splits": {"fractions": fractions}}
+    if file.exists() and (size or fractions):
+        console.warn(f"{file.name} is there already, so --size, --val and --test change nothing.")
+    loaded = settings.load(source, overrides={} if file.exists() else chosen)
+    plan = checking.plan(loaded)
+    print(text.findings(plan.overview()))
+    console.warn_all(audit.label_warnings(plan, loaded.settings))
+    for path, written in scaffold.write(folder, file, loaded.settings, plan).items():
+        print(f"wrote    {path}" if written else f"kept     {path}, which was there already")
+    if plan.problems and loaded.settings.on_error == "fail":
+        raise SourceError(plan.problems)
+    print(f"\nNext: {scaffold.build_command(source, folder, file, loaded.settings)}")
+
+
+@app.command()
+def check(source: Source, as_json: AsJson = False, workers: Workers = None) -> None:
+    """Find everything that a build would, without building."""
+    try:
+        plan, errors, skipped, warnings = checking.check(settings.load(source), workers)
+    except SourceError as error:
+        plan, errors, skipped, warnings = None, error.problems, [], []
+    overview = plan.overview() if plan else None
+    if as_json:
+        problems = {"errors": errors, "warnings": warnings, "skipped": skipped}
+        result = {
+            "ok": not errors,
+            **{key: [problem._asdict() for problem in found] for key, found in problems.items()},
+            "findings": overview.findings if overview else [],
+            "classes": overview.positives if overview else {},
+            "splits": overview.splits if overview else {},
+        }
+        print(json.dumps(result, indent=2))
+    else:
+        print(text.check(overview, errors, warnings, skipped))
+    raise typer.Exit(1 if errors else 0)
+
+
+@app.command()
+def build(
+    source: Source,
+    data_dir: DataDir = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace this version.")] = False,
+    workers: Workers = None,
+    register_checksums: Annotated[
+        bool,
+        typer.Option(
+            "--register-checksums", "--register_checksums", help="Write the checksum file."
+        ),
+    ] = False,
+) -> None:
+    """Build a folder into a dataset."""
+    api.build(
+        source,
+        data_dir=data_dir,
+        overwrite=overwrite,
+        workers=workers,
+        register_checksums=register_checksums,
+    )
+
+
+@app.command()
+def info(name: Name, data_dir: DataDir = None) -> None:
+    """Print a dataset's splits, sizes, class counts and skipped files."""
+    print(text.info(statistics.summarize(stored.find(name, data_dir))))
+
+
+@app.command()
+def show(
+    name: Name,
+    out: Annotated[Path, typer.Option(help="The picture to write.")] = Path("sheet.png"),
+    split: Annotated[str | None, typer.Option(help="Only images of this split.")] = None,
+    label: Annotated[str | None, typer.Option(help="Only images with this class.")] = None,
+    file: Annotated[list[str] | None, typer.Option(help="This image. May be repeated.")] = None,
+    count: Annotated[int, typer.Option(min=1, max=300, help="The number of images.")] = 24,
+    data_dir: DataDir = None,
+) -> None:
+    """Draw a contact sheet with captions."""
+    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
+        raise typer.BadParameter("--out must end in .png, .jpg, .pdf or .svg")
+    figure = dataset.Dataset(name, data_dir).show(split, label=label, files=file or (), count=count)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(out)
+    print(f"Wrote {out}")
+
+
+@app.command()
+def report(
+    name: Name,
+    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
+    data_dir: DataDir = None,
+) -> None:
+    """Write one self-contained HTML page about a dataset."""
+    page = looking.report_page(stored.find(name, data_dir))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(page, encoding="utf-8")
+    print(f"Wrote {out}")
+
+
+@app.command()
+def diff(
+    old: Annotated[str, typer.Argument(metavar="NAME:V1")],
+    new: Annotated[str, typer.Argument(metavar="NAME:V2")],
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """List what changed between two versions."""
+    before, after = stored.find(old, data_dir), stored.find(new, data_dir)
+    difference = differences.compare(snapshot.of_stored(before), snapshot.of_stored(after))
+    if as_json:
+        names = {"old": before.full_name, "new": after.full_name}
+        print(json.dumps(names | asdict(difference), indent=2))
+    else:
+        print(text.difference(before.full_name, after.full_name, difference.sections()))
+
+
+@app.command()
+def verify(name: Name, data_dir: DataDir = None) -> None:
+    """Check every file of a dataset against its hash."""
+    version = stored.find(name, data_dir)
+    version.verify()
+    print(f"{version.full_name} is whole: {count(len(version.sums), 'file')} verified.")
+
+
+@app.command()
+def publish(
+    name: Name,
+    to: Annotated[str, typer.Option(metavar="URL", help="A folder or an fsspec URL.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Copy a dataset to where the team can reach it."""
+    print(transfer.copy(name, stored.data_dir_or_default(data_dir), to, share=True))
+
+
+@app.command()
+def pull(
+    name: Name,
+    origin: Annotated[
+        str, typer.Option("--from", metavar="URL", help="A folder or an fsspec URL.")
+    ],
+    data_dir: DataDir = None,
+) -> None:
+    """Copy a published dataset to this machine."""
+    print(transfer.copy(name, origin, stored.data_dir_or_default(data_dir), share=False))
+
+
+@app.command()
+def extract(
+    inputs: Annotated[list[str], typer.Argument(metavar="FILES_OR_NAME...")],
+    to: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    shape: Annotated[str | None, typer.Option(metavar="H,W,C", help="Of raw pixels.")] = None,
+    image_key: Annotated[str | None, typer.Option(help="The field with the image.")] = None,
+    label_key: Annotated[str | None, typer.Option(help="The field with the labels.")] = None,
+    name_key: Annotated[str | None, typer.Option(help="The field with the file name.")] = None,
+    label_kind: Annotated[LabelKind | None, typer.Option(help="How to read the labels.")] = None,
+    max_value: Annotated[
+        float | None, typer.Option(min=1e-9, help="The raw value of white.")
+    ] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Turn TFRecords or .npz files back into images and labels.csv."""
+    if shape and not re.fullmatch(r"[1-9]\d*([,x ] ?[1-9]\d*){1,2}", shape):
+        raise typer.BadParameter("--shape is two or three numbers, such as 32,32,3")
+    sides = tuple(map(int, re.findall(r"\d+", shape))) if shape else None
+    options = extraction_options.Options(
+        image_key, label_key, name_key, label_kind, sides, max_value
+    )
+    extraction.extract(inputs, to, data_dir, options, print)
+
+
+def _set_up_process() -> None:
+    """The process is ours, so it can be made quieter and quicker than a library could make it."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    # TensorFlow spends seconds on importing Keras if it can, and no command uses Keras.
+    sys.modules.setdefault("keras", None)  # type: ignore[arg-type]
+    # Its other modules, and a plan's tuples, would be searched for garbage again and again.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Class names come in any script.
+
+
+def main() -> None:
+    _set_up_process()
+    try:
+        app(prog_name="image-multilabel")
+    except SourceError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {place}{error.strerror or error}. Check the path, permissions and space.")

@@ -1,0 +1,1 @@
+"""From a stored version, or any TFRecord, back to batches, examples and files."""

@@ -1,0 +1,112 @@
+"""A tf.data pipeline that batches records before it parses them."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from image_multilabel.problems import SourceError, quote
+from image_multilabel.reading import slices
+from image_multilabel.reading.examples import Examples
+from image_multilabel.versions.stored import Stored
+
+# How tfds.load interleaves shards, which makes our unshuffled order the same as its.
+_SHARDS_AT_ONCE = 16
+_RECORDS_IN_TURN = 16
+_READ_BUFFER_BYTES = 2**20
+_SHUFFLE_BYTES = 2**28
+_SHUFFLE_RECORDS = 20_000
+
+
+def pipeline(
+    stored: Stored,
+    split: str,
+    batch_size: int,
+    *,
+    shuffle: bool,
+    seed: int | None,
+    as_floats: bool,
+    size: tuple[int, int] | None,
+    drop_remainder: bool,
+) -> Any:
+    parts = slices.stretches(stored, split)
+    if not (total := sum(len(part.rows) for part in parts)):
+        cause = f"{quote(str(split))} holds no examples"
+        raise SourceError.of("empty split", stored.full_name, cause, "Take a larger slice.")
+    places = tf.data.Dataset.range(len(parts))
+    if shuffle:
+        places = places.shuffle(len(parts), seed)
+    records = places.interleave(_reader(stored, parts), _SHARDS_AT_ONCE, _RECORDS_IN_TURN)
+    if shuffle:
+        stored_bytes = sum(int(described["numBytes"]) for described in stored.info["splits"])
+        fitting = _SHUFFLE_BYTES * len(stored.manifest) // stored_bytes
+        records = records.shuffle(max(batch_size, min(total, fitting, _SHUFFLE_RECORDS)), seed)
+    batches = records.batch(batch_size, drop_remainder)
+    length = total // batch_size if drop_remainder else -(-total // batch_size)
+    return (
+        batches.map(_parser(stored, size, as_floats), tf.data.AUTOTUNE)
+        .apply(tf.data.experimental.assert_cardinality(length))
+        .prefetch(tf.data.AUTOTUNE)
+    )
+
+
+def _reader(stored: Stored, parts: list[slices.Stretch]) -> Callable[[Any], Any]:
+    """Gives the records of the stretch at a place in `parts`."""
+    if stored.file_format == "tfrecord":
+        paths = tf.constant([os.fspath(stored.path / part.shard) for part in parts])
+        skips = tf.constant([part.skip for part in parts], tf.int64)
+        takes = tf.constant([len(part.rows) for part in parts], tf.int64)
+        return lambda place: (
+            tf.data.TFRecordDataset(paths[place], buffer_size=_READ_BUFFER_BYTES)
+            .skip(skips[place])
+            .take(takes[place])
+        )
+
+    def generate(place: int) -> Iterator[bytes]:
+        examples = Examples(stored, parts[place].rows)
+        return map(examples.record, range(len(examples)))
+
+    signature = tf.TensorSpec((), tf.string)
+    return lambda place: tf.data.Dataset.from_generator(
+        generate, args=[place], output_signature=signature
+    )
+
+
+def _parser(stored: Stored, size: tuple[int, int] | None, as_floats: bool) -> Callable[[Any], Any]:
+    height, width, channels = stored.metadata["image_shape"]
+    class_count, keys = len(stored.class_names), stored.supervised_keys
+    text = tf.io.FixedLenFeature((), tf.string)
+    packed = stored.compresses_labels
+    vector = text if packed else tf.io.FixedLenFeature((class_count,), tf.float32)
+    kinds = {"image": text, "label": tf.io.FixedLenFeature((), tf.int64)}
+
+    def resize(pixels: Any) -> Any:
+        if size in (None, (height, width)):
+            return pixels
+        return tf.saturate_cast(tf.round(tf.image.resize(pixels, size, antialias=True)), tf.uint8)
+
+    def decode(data: Any) -> Any:
+        # The kernel behind decode_png reads JPEG too, and skips decode_image's handling of GIF.
+        return resize(tf.ensure_shape(tf.io.decode_png(data, channels), (height, width, channels)))
+
+    def unpack(data: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
+        values = tf.reshape(tf.io.decode_raw(data, dtype), (-1, *shape))
+        return tf.ensure_shape(values, (data.shape[0], *shape))
+
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def parse(records: Any) -> tuple[Any, ...]:
+        batch = tf.io.parse_example(records, {key: kinds.get(key, vector) for key in keys})
+        if stored.is_raw:
+            images = resize(unpack(batch["image"], tf.uint8, (height, width, channels)))
+        else:
+            signature = tf.TensorSpec((*(size or (height, width)), channels), tf.uint8)
+            images = tf.map_fn(decode, batch["image"], fn_output_signature=signature)
+        batch["image"] = tf.cast(images, tf.float32) / 255 if as_floats else images
+        for key in {"labels", "label_mask"}.intersection(keys) if packed else ():
+            batch[key] = unpack(
+                tf.io.decode_compressed(batch[key], "ZLIB"), tf.float32, (class_count,)
+            )
+        return tuple(batch[key] for key in keys)
+
+    return parse  # type: ignore[no-any-return]

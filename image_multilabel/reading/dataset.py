@@ -1,0 +1,181 @@
+"""`image_multilabel.Dataset`."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from etils import epy
+from numpy.typing import NDArray
+
+from image_multilabel import console, storage
+from image_multilabel.labels import mask
+from image_multilabel.problems import NotFoundError, SourceError, quote
+from image_multilabel.reading import slices
+from image_multilabel.reading.examples import Example, Examples
+from image_multilabel.versions import manifest, statistics, stored
+
+with epy.lazy_imports():  # They import TensorFlow, Jinja and matplotlib.
+    from image_multilabel.reading import batches, looking
+    from image_multilabel.views import sheet
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+_SHEET_SIDE = 256
+_MOST_ON_A_SHEET = 300
+
+
+class Dataset:
+    """A built dataset. Only `batches` imports TensorFlow.
+
+    Args:
+        name: "food_photos:1.0.0", or "food_photos" for the highest version.
+        data_dir: Where datasets are kept, by default `~/tensorflow_datasets`.
+    """
+
+    __iter__ = None  # `data[filename]` must not make Python take it for a sequence.
+
+    def __init__(self, name: str, data_dir: storage.PathLike | None = None) -> None:
+        self._stored = stored.find(name, data_dir)
+        if self._stored.cap is not None:
+            console.warn(
+                f"{self._stored.full_name} is a trial build, capped by --max_examples_per_split."
+            )
+
+    def __repr__(self) -> str:
+        splits = ", ".join(f"{name} {len(rows):,}" for name, rows in self._stored.splits.items())
+        return f"<Dataset {self._stored.full_name}: {len(self.class_names):,} classes; {splits}>"
+
+    def __getitem__(self, filename: str) -> Example:
+        """One example, as `examples` gives them."""
+        return Examples(self._stored, [self._row_of(filename)])[0]
+
+    def __contains__(self, filename: str) -> bool:
+        return unicodedata.normalize("NFC", filename) in self._rows
+
+    @property
+    def class_names(self) -> list[str]:
+        """The name of each place in the label vector."""
+        return self._stored.class_names
+
+    def table(self) -> "pandas.DataFrame":
+        """A row for each example, in stored order, with its labels by name. No shard is read."""
+        whole, names = self._stored.manifest, self.class_names
+        frame = whole.select(["filename", "split", "height", "width", "sha256"]).to_pandas()
+        labels = list(manifest.labels(whole))
+        frame.insert(2, "labels", [[names[index] for index in one.positive] for one in labels])
+        if self._stored.metadata["record_settings"]["label_mask"]:
+            # A list for each distinct set, since most of 20,000 classes may be unknown.
+            unknown = {
+                one: [names[index] for index in np.flatnonzero(mask(one, len(names)) == 0)]
+                for one in set(labels)
+            }
+            frame.insert(3, "unknown", [unknown[one] for one in labels])
+        if "fields" in whole.column_names:
+            fields = whole["fields"].combine_chunks()
+            for field, values in zip(fields.type, fields.flatten(), strict=True):
+                frame.insert(frame.shape[1], field.name, values.to_pandas(), allow_duplicates=True)
+        return frame
+
+    def pos_weight(self, split: str = "train") -> NDArray[np.float32]:
+        """Negatives over positives for each class, leaving unknowns out; 1 where either is 0."""
+        rows = self._stored.manifest.take(np.array(slices.rows(self._stored, split), np.int64))
+        labelled = self._stored.metadata["positives"]
+        rows = rows.filter(np.isin(rows["split"].to_numpy(), list(labelled)))
+        positives, negatives = statistics.positives_and_negatives(rows, len(self.class_names))
+        both = (positives > 0) & (negatives > 0)
+        return np.where(both, negatives / np.maximum(positives, 1), 1).astype(np.float32)
+
+    def batches(
+        self,
+        split: str = "train",
+        batch_size: int = 32,
+        *,
+        shuffle: bool = False,
+        seed: int | None = None,
+        dtype: Any = "uint8",
+        size: int | Sequence[int] | None = None,
+        drop_remainder: bool = False,
+    ) -> Any:
+        """A prefetched `tf.data.Dataset` of supervised tuples, of known length.
+
+        Args:
+            split: A split or a slice, such as "train[:10%]".
+            batch_size: The number of examples in a batch.
+            shuffle: Whether to shuffle, anew for each epoch. If not, the order is `tfds.load`'s.
+            seed: Makes the shuffling repeatable.
+            dtype: Of the images: "uint8", or "float32" in [0, 1].
+            size: A side, or (height, width), to stretch the images to. Mixed sizes need it.
+            drop_remainder: Whether to leave out a last, smaller batch.
+        """
+        dtype_name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
+        if dtype_name not in ("uint8", "float32"):
+            raise ValueError(f'`dtype` must be "uint8" or "float32", not {dtype!r}')
+        if batch_size < 1:
+            raise ValueError(f"`batch_size` must be 1 or more, not {batch_size!r}")
+        sides = None if size is None else np.broadcast_to(size, 2).tolist()
+        if sides and min(sides) < 1:
+            raise ValueError(f"`size` must be 1 or more, not {size!r}")
+        if not sides and self._stored.metadata["image_shape"][0] is None:
+            cause = "its images differ in size, and a batch needs one"
+            remedy = "Pass size=224, or build it with `size` under [images]."
+            raise SourceError.of("mixed sizes", self._stored.full_name, cause, remedy)
+        return batches.pipeline(
+            self._stored,
+            split,
+            batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            as_floats=dtype_name == "float32",
+            size=(sides[0], sides[1]) if sides else None,
+            drop_remainder=drop_remainder,
+        )
+
+    def examples(self, split: str = "train") -> Sequence[Example]:
+        """A picklable sequence of dicts of NumPy values, for PyTorch, Grain or plain Python."""
+        return Examples(self._stored, slices.rows(self._stored, split))
+
+    def show(
+        self,
+        split: str | None = None,
+        *,
+        label: str | None = None,
+        files: str | Sequence[str] = (),
+        count: int = 24,
+    ) -> "Figure":
+        """A contact sheet of the given `files`, or of the first `count` images that qualify."""
+        if not 1 <= count <= _MOST_ON_A_SHEET:
+            raise ValueError(f"`count` must be from 1 to {_MOST_ON_A_SHEET}, not {count!r}")
+        named = [self._row_of(name) for name in ([files] if isinstance(files, str) else files)]
+        rows = np.array(named or range(len(self._stored.manifest)))
+        if split is not None:
+            rows = rows[np.isin(rows, slices.rows(self._stored, split))]
+        if label is not None:
+            if label not in self.class_names:
+                raise NotFoundError.among("class", label, self._stored.full_name, self.class_names)
+            owners, labels = manifest.flattened(self._stored.manifest, "labels")
+            rows = rows[np.isin(rows, owners[labels == self.class_names.index(label)])]
+        title = ", ".join(filter(None, [self._stored.full_name, split, label]))
+        if not len(rows):
+            cause = f"no image fits {quote(title)}"
+            raise NotFoundError.of(
+                "no such image", self._stored.full_name, cause, "Try another split."
+            )
+        chosen = rows[: _MOST_ON_A_SHEET if named else count].tolist()
+        return sheet.draw(title, looking.thumbnails(self._stored, chosen, _SHEET_SIDE))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self._stored.manifest["filename"].to_pylist())}
+
+    def _row_of(self, filename: str) -> int:
+        if not isinstance(filename, str):
+            raise TypeError(
+                f"Give a filename, not {filename!r}. For an index, use examples(split)."
+            )
+        if filename not in self:
+            raise NotFoundError.among("file", filename, self._stored.full_name, self._rows)
+        return self._rows[unicodedata.normalize("NFC", filename)]

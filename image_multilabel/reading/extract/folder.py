@@ -1,0 +1,152 @@
+"""Writes the source that `extract` makes: images, labels.csv and dataset.toml."""
+
+import csv
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from image_multilabel import settings
+from image_multilabel.labels import Labels, mask, multi_hot
+from image_multilabel.reading.extract import pixels
+from image_multilabel.reading.extract.names import Namer
+from image_multilabel.settings import toml_value
+from image_multilabel.source.plan import Value
+
+TABLE = "labels.csv"
+
+_MOST_COLUMNS = 500  # Beyond it, a row for each label.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
+
+
+class Layout(NamedTuple):
+    class_names: Sequence[str]
+    channels: int
+    single: bool
+    has_mask: bool = False
+    field_names: Sequence[str] = ()
+
+
+class _Row(NamedTuple):
+    filename: str
+    split: str
+    labels: Labels[int]
+    fields: tuple[Value, ...]
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._namer = Namer(reserved=[TABLE, settings.FILE_NAME])
+        self._rows: list[_Row] = []
+        self._unlabelled: list[_Row] = []
+
+    def __len__(self) -> int:
+        return len(self._rows) + len(self._unlabelled)
+
+    def add_image(self, wanted_name: str, data: bytes) -> str:
+        """Returns the name that it got."""
+        name = self._namer.name(wanted_name, pixels.ending_of(data) or "png")
+        (self._path / name).parent.mkdir(parents=True, exist_ok=True)
+        with (self._path / name).open("xb") as file:
+            file.write(data)
+        return name
+
+    def add_row(
+        self, filename: str, split: str, labels: Labels[int] | None, fields: tuple[Value, ...] = ()
+    ) -> None:
+        rows = self._unlabelled if labels is None else self._rows
+        rows.append(_Row(filename, split, labels or Labels(), fields))
+
+    def finish(self, layout: Layout) -> None:
+        # A class that is named like a formula or like one of our columns goes by an alias.
+        fields = _aliases(layout.field_names, {"filename", "split"})
+        own = _aliases(["filename", "split", "label", "value"], set(fields))
+        classes = _aliases(layout.class_names, {*own[:2], *fields})
+        wide = len(classes) <= _MOST_COLUMNS
+        header = [*own[:2], *(classes if wide else own[2:]), *fields]
+        rows = sorted(self._rows or self._unlabelled)
+        rest_unknown = not wide and any(row.labels.rest_unknown for row in rows)
+        with (self._path / TABLE).open("x", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(header)
+            for row in rows:
+                name = (
+                    f"./{row.filename}"
+                    if row.filename.startswith(_FORMULA_STARTS)
+                    else row.filename
+                )
+                parts = (
+                    [_flags(row.labels, len(classes))]
+                    if wide
+                    else _pairs(row.labels, classes, rest_unknown)
+                )
+                writer.writerows(
+                    [name, row.split, *part, *map(_cell, row.fields)] for part in parts
+                )
+
+        labels: dict[str, object] = {"files": [TABLE], "image_column": own[0]}
+        if wide:
+            labels["columns"] = classes
+        else:
+            labels |= {"tags_column": own[2], "separator": "", "value_column": own[3]}
+        labels |= {"classes": layout.class_names, "keep": fields, "single": layout.single}
+        values = {"": "unknown" if rest_unknown else "negative"} if not wide else {}
+        tables = {
+            "values": values | ({"?": "unknown"} if layout.has_mask else {}),
+            "rename": {
+                a: name for a, name in zip(classes, layout.class_names, strict=True) if a != name
+            },
+        }
+        lines = ["[images]", f"channels = {layout.channels}", "", "[labels]"]
+        lines += [f"{k} = {toml_value(v)}" for k, v in labels.items() if v or k == "separator"]
+        for key, pairs in tables.items():
+            inline = ", ".join(
+                f"{toml_value(old)} = {toml_value(new)}" for old, new in pairs.items()
+            )
+            lines += [f"{key} = {{ {inline} }}"] if pairs else []
+        lines += ["", "[splits]", f"column = {toml_value(own[1])}"]
+        if self._unlabelled:
+            free = {row.split for row in self._unlabelled} - {
+                "train",
+                *(r.split for r in self._rows),
+            }
+            lines.append(f"unlabelled = {toml_value(min(free, default='unlabelled'))}")
+        with (self._path / settings.FILE_NAME).open("x", encoding="utf-8") as file:
+            file.write("\n".join(lines) + "\n")
+
+
+def _aliases(names: Sequence[str], taken: set[str]) -> list[str]:
+    used, aliases = taken | set(names), []
+    for name in names:
+        alias = name
+        if name in taken or name.startswith(_FORMULA_STARTS):
+            while alias in used:
+                alias = f"'{alias}"
+            used.add(alias)
+        aliases.append(alias)
+    return aliases
+
+
+def _flags(labels: Labels[int], class_count: int) -> list[str]:
+    pairs = zip(multi_hot(labels.positive, class_count), mask(labels, class_count), strict=True)
+    return [str(int(flag)) if known else "?" for flag, known in pairs]
+
+
+def _pairs(labels: Labels[int], classes: Sequence[str], rest_unknown: bool) -> Iterator[list[str]]:
+    """`rest_unknown` is what a class with no row means in the whole table."""
+    known = mask(labels, len(classes))
+    listed: Iterable[int] = (known == rest_unknown).nonzero()[0].tolist()
+    values = dict.fromkeys(listed, "0" if rest_unknown else "?") | dict.fromkeys(
+        labels.positive, "1"
+    )
+    for label, value in sorted(values.items()):
+        yield [classes[label], value]
+    if not values:
+        yield ["", "1"]
+
+
+def _cell(value: Value) -> Value:
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+    return "" if math.isnan(value) else value
