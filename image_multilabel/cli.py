@@ -194,7 +194,7 @@ def diff(
 @app.command()
 def verify(name: Name, data_dir: DataDir = None) -> None:
     """Check every file of a dataset against its hash."""
-    version = stored.find(name, data_dir)
+    version = stored.find(name, data_dir, broken_too=True)
     version.verify()
     print(f"{version.full_name} is whole: {count(len(version.sums), 'file')} verified.")
 

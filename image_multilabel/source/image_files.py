@@ -7,12 +7,8 @@ from etils import epath
 from image_multilabel import storage
 from image_multilabel.problems import SourceError
 from image_multilabel.source import archives
-from image_multilabel.source.tree import Files, Tree, add_distinct, ending
+from image_multilabel.source.tree import IMAGE_ENDINGS, Files, Tree, add_distinct, ending
 
-IMAGE_ENDINGS = {
-    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "gif", "bmp", "webp", "tif", "tiff"),
-    *("avif", "heic", "heif", "ppm", "pgm", "pbm", "pnm", "jp2"),
-}
 # Not worth opening to see whether they are images. Camera raw files begin like a TIFF.
 _OTHER_ENDINGS = {
     *("csv", "tsv", "txt", "json", "jsonl", "xml", "toml", "lock", "md", "py", "xlsx", "parquet"),

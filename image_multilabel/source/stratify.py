@@ -26,6 +26,8 @@ class Item(NamedTuple):
 
 def stratify(items: Sequence[Item], fractions: Sequence[float], seed: int) -> list[int]:
     """The split of each item, as a place in `fractions`."""
+    if not items:
+        return []
     # Only `random()` is promised to give the same numbers in every Python.
     chance = random.Random(seed).random
     tally = _Tally(items, fractions)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from image_multilabel.problems import SourceError
-from image_multilabel.source.image_files import IMAGE_ENDINGS
+from image_multilabel.source.tree import IMAGE_ENDINGS
 
 IMAGE_NAME = re.compile(rf"\.({'|'.join(sorted(IMAGE_ENDINGS))})\b", re.IGNORECASE)
 
@@ -23,6 +23,7 @@ _NOT_WESTERN = re.compile(
     "[\x81\x8d\x8f\x90\x9dƒ†‡ˆ‰Š‹Ž˜š›žŸ¢¤¥¦¨¬¯¶¸¹¼¾ÐÞðþ÷�]"
     "|[À-ÿ]{4}|(?<![A-Za-zÀ-ÿ])[À-ÿ]{2,}(?![A-Za-zÀ-ÿ])"
     "|[À-ÿ][¡-©¬-¹¿‚„•€™]|[‚„”•…¡£§©±³¿][À-ÿ]|[A-Za-z][‚„“”•¡£§©±³¿][A-Za-z]|[”•][A-Za-z]"
+    "|[‚„][^A-Za-z0-9]"
 )
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
 

@@ -15,6 +15,10 @@ from image_multilabel.problems import SourceError
 Files = dict[str, str]
 """Paths by name. A name is relative to the source folder, with `/`, in NFC."""
 
+IMAGE_ENDINGS = {
+    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "gif", "bmp", "webp", "tif", "tiff"),
+    *("avif", "heic", "heif", "ppm", "pgm", "pbm", "pnm", "jp2"),
+}
 _CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"}
 _BUILT_DATASET = {"dataset_info.json", "features.json"}
 
@@ -137,8 +141,11 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
     files: list[str] = []
     folders: list[str] = []
     if storage.is_remote(folder):
-        _, folders, files = next(epath.Path(folder).walk())
-        return [name for name in files if name], [name.rstrip("/") for name in folders]
+        for path in epath.Path(folder).iterdir():
+            # Asking the store about every image would take a request for each.
+            is_file = ending(path.name) in IMAGE_ENDINGS or not path.is_dir()
+            (files if is_file else folders).append(path.name)
+        return files, folders
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir():

@@ -190,10 +190,10 @@ def is_built(path: epath.Path) -> bool:
     return bool((path / INFO).exists() and (path / FEATURES).exists())
 
 
-def versions_in(folder: epath.Path) -> list[str]:
+def versions_in(folder: epath.Path, *, broken_too: bool = False) -> list[str]:
     """The built versions in a dataset's folder, from the lowest."""
-    found = [path.name for path in folder.iterdir() if is_built(path)] if folder.is_dir() else []
-    return in_order(found)
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return in_order(path.name for path in paths if broken_too or is_built(path))
 
 
 def in_order(versions: Iterable[str]) -> list[str]:
@@ -224,9 +224,9 @@ def name_in(reference: str) -> str:
     return name
 
 
-def find(reference: str, data_dir: storage.PathLike | None) -> Stored:
+def find(reference: str, data_dir: storage.PathLike | None, *, broken_too: bool = False) -> Stored:
     root, name = data_dir_or_default(data_dir), name_in(reference)
-    if not (versions := versions_in(root / name)):
+    if not (versions := versions_in(root / name, broken_too=broken_too)):
         folders = root.iterdir() if root.is_dir() else ()
         names = sorted(folder.name for folder in folders if versions_in(folder))
         raise NotFoundError.among("dataset", name, root, names)

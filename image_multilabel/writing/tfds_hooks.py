@@ -144,10 +144,9 @@ def download(
     url: str, cache: epath.Path, checksum: tuple[int, str] | None, *, anew: bool
 ) -> tuple[str, str]:
     """The path of the download, and the name that the server gave it."""
-    known = {url: checksums.UrlInfo(*checksum, filename=None)} if checksum else {}
-    manager = tfds.download.DownloadManager(
-        download_dir=cache, url_infos=known, force_download=anew
-    )
+    manager = tfds.download.DownloadManager(download_dir=cache, force_download=anew)
+    # Passed to the constructor, a checksum would stay for every later manager in this process.
+    manager._url_infos = {url: checksums.UrlInfo(*checksum, filename=None)} if checksum else {}
     path = manager.download(url)
     return os.fspath(path), downloader.read_url_info(path).filename
 

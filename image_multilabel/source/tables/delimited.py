@@ -25,10 +25,9 @@ _STRAY_QUOTE = 'Close the quote or remove it. A quote inside a quoted cell is wr
 def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
     data = file.read()
     encoding = text.detect_encoding(data, file.name, encoding)
-    delimiter = _sniff(data, encoding, file.name, is_key)
     # Counting is quick, and parsing up to the limit is not.
-    rows = max(data.count(b"\n"), data.count(b"\r"))
-    table.check_shape(file.name, rows, 1)
+    table.check_shape(file.name, max(data.count(b"\n"), data.count(b"\r")), 1)
+    delimiter = _sniff(data, encoding, file.name, is_key)
     if delimiter != _SPACES and (cells := data.count(delimiter.encode())) > limits.TABLE_CELLS:
         raise past_limit(file.name, f"{cells:,} cells", limits.TABLE_CELLS)
 
@@ -97,7 +96,8 @@ def _sniff(data: bytes, encoding: str, file: str, is_key: IsKey) -> str:
         if not rows:
             return 0, False, False, 0
         width, agreeing = Counter(map(len, rows)).most_common(1)[0]
-        _, keys = header.best_key_column(rows, is_key)
+        column = header.best_key_column(rows, is_key)
+        keys = sum(is_key(text.tidy(cells[column])) for cells in rows if column < len(cells))
         if delimiter == _SPACES and any(
             mark in cell for row in rows for cell in row[:1] for mark in ",;|"
         ):

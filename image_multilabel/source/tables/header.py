@@ -27,7 +27,7 @@ def gather(
     if not top:
         return Table(file, [], [], **details)
     sample = [(number, _trimmed(cells)) for number, cells in top]
-    key_column, _ = best_key_column([cells for _, cells in sample], is_key)
+    key_column = best_key_column([cells for _, cells in sample], is_key)
     header, start = _locate(sample, key_column, is_key)
     rows: Iterator[Line] = itertools.chain(top[start:], filled)
     widths = {len(cells) for _, cells in sample[start:]}
@@ -52,13 +52,12 @@ def gather(
     return table.from_lines(file, names, rows, **details)
 
 
-def best_key_column(rows: list[list[str]], is_key: IsKey) -> tuple[int, int]:
-    """The column with the most distinct keys, and their number. File names win over bare ids."""
+def best_key_column(rows: list[list[str]], is_key: IsKey) -> int:
+    """The column with the most distinct keys. Names win over numbers, which may be anything."""
     columns = itertools.islice(itertools.zip_longest(*rows, fillvalue=""), 200)
     keys = [list(filter(is_key, set(map(tidy, set(column))))) for column in columns]
     scores = [len(found) + sum(not key.isdigit() for key in found) / 2 for found in keys]
-    best = scores.index(max(scores)) if scores else 0
-    return best, len(keys[best]) if keys else 0
+    return scores.index(max(scores)) if scores else 0
 
 
 def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | None, int]:
