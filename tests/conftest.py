@@ -1,0 +1,61 @@
+import os
+import sys
+
+import hypothesis
+import pytest
+
+import image_multilabel
+from image_multilabel import cli
+from tests import helpers
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "source").mkdir()
+    return tmp_path / "source"
+
+
+@pytest.fixture
+def data_dir(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def build(source, data_dir):
+    """Builds `source` into `data_dir` in this process."""
+
+    def build(folder=source, **options):
+        return image_multilabel.build(folder, **{"data_dir": data_dir, "workers": 1, **options})
+
+    return build
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Runs `image-multilabel` in this process, and gives all that it printed."""
+    monkeypatch.setattr(cli, "_set_up_process", lambda: None)
+
+    def command(*arguments, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["image-multilabel", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        out, err = capsys.readouterr()
+        message = stop.value.code if isinstance(stop.value.code, str) else ""
+        assert (1 if message else stop.value.code) == status, out + err + message
+        return out if "--json" in arguments else out + err + message
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def shapes_dir(tmp_path_factory):
+    """A data_dir with dummy_data built in it. Not to be changed."""
+    folder = tmp_path_factory.mktemp("shapes")
+    image_multilabel.build(helpers.DUMMY_DATA, data_dir=folder, workers=1)
+    return folder

@@ -1,0 +1,213 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from image_multilabel.reading.extract.names import Namer
+from tests.helpers import contents, encoded, flip_byte, make_source, picture
+
+PIXELS = np.stack([np.asarray(picture(n, (6, 5))) for n in range(3)])
+
+
+@pytest.fixture
+def extract(command, tmp_path, build):
+    """Extracts and builds, and gives the dataset; with a `status`, what was printed."""
+
+    def extract(*arguments, status=0):
+        printed = command("extract", *arguments, "--to", tmp_path / "out", status=status)
+        return printed if status else build(tmp_path / "out")
+
+    return extract
+
+
+def write_records(path, records, compression=None):
+    with tf.io.TFRecordWriter(str(path), compression) as writer:
+        for record in records:
+            example = tf.train.Example()
+            for name, value in record.items():
+                values = value if isinstance(value, list) else [value]
+                kind = {bytes: "bytes_list", float: "float_list"}.get(
+                    type([*values, 0][0]), "int64_list"
+                )
+                getattr(example.features.feature[name], kind).value.extend(values)
+            writer.write(example.SerializeToString())
+    return path
+
+
+def labels_by_pixels(data):
+    """The labels of each of PIXELS."""
+    found = {data[row.filename]["image"].tobytes(): row.labels for row in data.table().itertuples()}
+    return [found[pixels.tobytes()] for pixels in PIXELS]
+
+
+@pytest.mark.parametrize("extra_classes", [0, 600])
+@pytest.mark.parametrize("images", [{}, {"format": "raw", "channels": 1}])
+@pytest.mark.parametrize("blank", ["negative", "unknown"])
+def test_our_own_dataset_comes_back_the_same(
+    source, data_dir, build, extract, tmp_path, images, extra_classes, blank
+):
+    classes = ["=SUM(A1)", "-1", "split", 'a, "b"', "'-1", *map(str, range(extra_classes))]
+    table = pd.DataFrame(
+        {
+            "file": ["=a.png", "x/b.png" if images else "x/b.jpg", "x/c.png"],
+            "split": ["train", "test", "train"],
+            "label": [classes[:3], classes[3:5], []],
+            "value": [1, "?", 1],
+            "Age": [-3, 4, 5],
+        }
+    )
+    make_source(source, [*table.file, "new.png"])
+    labels = {"tags_column": "label", "value_column": "value", "classes": classes, "keep": ["Age"]}
+    labels["values"] = {"?": "unknown", "": blank}
+    before = build(table=table, images=images, labels=labels, splits={"unlabelled": "predict"})
+    after = extract("source:1.0.0", "--data-dir", data_dir)
+    assert after.class_names == classes
+    assert after.table().drop(columns="sha256").equals(before.table().drop(columns="sha256"))
+    for name in before.table().filename:
+        np.testing.assert_equal(after[name], before[name])
+    with (tmp_path / "out/labels.csv").open() as file:
+        assert {cell for row in csv.reader(file) for cell in row if cell[:1] in set("=+-@")} == {
+            "-3.0"
+        }
+
+
+@pytest.mark.parametrize("compression", [None, "GZIP"])
+def test_encoded_images_with_class_names(tmp_path, extract, compression):
+    records = [
+        {
+            "image/encoded": encoded(picture(n, (6, 5))),
+            "image/class/label": label,
+            "image/class/text": text,
+            "image/filename": b"n%d.JPEG" % n,
+        }
+        for n, (label, text) in enumerate([(7, b"wren"), (3, b"jay"), (7, b"wren")])
+    ]
+    first = write_records(tmp_path / "train-00000-of-00001", records[:2], compression)
+    data = extract(
+        first, write_records(tmp_path / "validation-00000-of-00001", records[2:], compression)
+    )
+    assert labels_by_pixels(data) == [["wren"], ["jay"], ["wren"]]
+    assert data.class_names == ["jay", "wren"]
+    assert [(e["filename"], e["label"]) for e in data.examples("validation")] == [("n2.png", 1)]
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        ([4, 0, 4], [["4"], ["0"], ["4"]]),
+        ([[1, 5], [], [5]], [["1", "5"], [], ["5"]]),
+        ([[0, 1, 1], [0, 0, 0], [1, 0, 0]], [["1", "2"], [], ["0"]]),
+        ([[0.0, 1.0], [1.0, 1.0], [1.0, 0.0]], [["1"], ["0", "1"], ["0"]]),
+        ([b"jay", [b"jay", b"owl"], b"owl"], [["jay"], ["jay", "owl"], ["owl"]]),
+    ],
+)
+def test_raw_pixels_with_each_kind_of_label(tmp_path, extract, stored, expected):
+    sides = {"height": 5, "width": 6, "depth": 3}
+    records = [
+        {"image_raw": p.tobytes(), "label": s, **sides} for p, s in zip(PIXELS, stored, strict=True)
+    ]
+    assert labels_by_pixels(extract(write_records(tmp_path / "a.tfrecord", records))) == expected
+
+
+@pytest.mark.parametrize("pixels", [PIXELS, PIXELS.astype("f4"), PIXELS / 255, PIXELS.astype("i4")])
+def test_raw_pixels_without_a_shape_need_the_flag(tmp_path, extract, pixels):
+    records = [
+        {"image": p.tobytes(), "label": n, "src": b"/old/%d.png" % n} for n, p in enumerate(pixels)
+    ]
+    path = write_records(tmp_path / "a.tfrecord", records)
+    refusal = extract(path, status=1)
+    assert "image (bytes), label (int), src (bytes)" in refusal
+    assert "--shape" in refusal
+    assert "do not fit" in extract(path, "--shape", "5,5,3", status=1)
+    data = extract(path, "--shape", "5,6,3")
+    assert labels_by_pixels(data) == [["0"], ["1"], ["2"]]
+    assert sorted(data.table().filename) == ["0.png", "1.png", "2.png"]
+
+
+def test_what_cannot_be_told_names_its_flag(tmp_path, extract):
+    records = [{"jpg": encoded(picture(n, (6, 5))), "a": [0, 1], "b": n} for n in range(3)]
+    path = write_records(tmp_path / "a.tfrecord", records)
+    assert "--label-key" in extract(path, status=1)
+    assert "--label-kind" in extract(path, "--label-key", "a", status=1)
+    assert (
+        labels_by_pixels(extract(path, "--label-key", "a", "--label-kind", "multi-hot"))
+        == [["1"]] * 3
+    )
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda path: flip_byte(path, -9), lambda path: path.write_bytes(path.read_bytes()[:-9])],
+)
+def test_a_damaged_file_is_named_with_the_record_and_nothing_is_left(tmp_path, extract, damage):
+    path = write_records(
+        tmp_path / "a.tfrecord", [{"image": encoded(picture(1)), "label": 1}] * 300
+    )
+    damage(path)
+    assert "a.tfrecord: record 300 is damaged" in extract(path, status=1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_names_never_escape_collide_or_overwrite(tmp_path, extract):
+    names = [
+        "../up.png",
+        f"{tmp_path}/abs.png",
+        "a.png",
+        "A.png",
+        "a.png",
+        "a.png/b",
+        "labels.csv/c",
+        ".h",
+        "=x",
+        "",
+    ]
+    records = [
+        {"image": encoded(picture(n)), "label": n, "filename": name.encode()}
+        for n, name in enumerate(names)
+    ]
+    path = write_records(tmp_path / "a.tfrecord", records)
+    data = extract(path)
+    assert sorted(int(*labels) for labels in data.table().labels) == list(range(len(names)))
+    assert not list(tmp_path.glob("*.png"))
+    before = contents(tmp_path / "out")
+    assert "nothing is overwritten" in extract(path, status=1)
+    assert contents(tmp_path / "out") == before
+
+
+@given(st.lists(st.text("aA./\\:\0 é~$", max_size=8) | st.text(), max_size=20))
+def test_any_names_become_distinct_visible_paths(wanted):
+    namer = Namer(reserved=[])
+    names = [namer.name(name, "png").casefold() for name in wanted]
+    assert len(set(names)) == len(names)
+    assert not any(other.startswith(f"{name}/") for name in names for other in names)
+    assert all(part[0] != "." and "\0" not in part for name in names for part in name.split("/"))
+
+
+@pytest.mark.parametrize(
+    ("arrays", "flags"),
+    [
+        ({"x_train": PIXELS[:2], "y_train": [[1], [0]], "x_test": PIXELS[2:], "y_test": [[1]]}, []),
+        ({"arr_0": PIXELS.transpose(0, 3, 1, 2) / 255, "arr_1": [1, 0, 1]}, []),
+        ({"images": PIXELS, "labels": [[0, 1], [1, 0], [0, 1]]}, []),
+        (
+            {"data": PIXELS.transpose(0, 3, 1, 2).reshape(3, -1), "labels": [1, 0, 1]},
+            ["--shape", "3,5,6"],
+        ),
+    ],
+)
+def test_npz(tmp_path, extract, arrays, flags):
+    np.savez(tmp_path / "set.npz", label_names=["plane", "car"], **arrays)
+    data = extract(tmp_path / "set.npz", *flags)
+    assert labels_by_pixels(data) == [["car"], ["plane"], ["car"]]
+    assert ("test" in set(data.table().split)) == ("x_test" in arrays)
+
+
+def test_an_npz_with_a_pickle_or_too_few_labels_is_refused(tmp_path, extract):
+    np.savez(tmp_path / "a.npz", images=PIXELS, labels=np.array([{}, {}, {}]))
+    assert "pickles are not loaded" in extract(tmp_path / "a.npz", status=1)
+    np.savez(tmp_path / "a.npz", images=PIXELS, labels=[0, 1])
+    assert "labels has 2" in extract(tmp_path / "a.npz", status=1)

@@ -1,0 +1,90 @@
+import json
+import tomllib
+
+import pytest
+
+from tests.helpers import contents, make_source, pets, run
+
+
+def test_init_tells_what_it_found_and_overwrites_nothing(tmp_path, command, build):
+    names = [f"{n}.png" for n in range(20)]
+    rows = "".join(f'{n},{n * 9},"a\\b;""c"""\n' for n in range(20))
+    folder = make_source(tmp_path / "my photos", names, {"t.csv": f"photo,width,tags\n{rows}"})
+    printed = command("init", folder, "--size", "8", "--val", "0.2", "--test", "0.1")
+    for finding in [
+        't.csv: images in "photo"; tags in "tags", separator ";"',
+        "columns left out: width",
+        '"c" (20), a\\b (20)',
+        "train (14), validation (4), test (2)",
+        f"Next: tfds build '{folder}'",
+    ]:
+        assert finding in printed
+    assert tomllib.loads((folder / "dataset.toml").read_text()) == {
+        "name": "my_photos",
+        "version": "1.0.0",
+        "images": {"size": 8},
+        "labels": {"classes": ['"c"', "a\\b"]},
+        "splits": {"fractions": {"train": 0.7, "validation": 0.2, "test": 0.1}},
+    }
+    before = contents(folder)
+    assert "there already" in command("init", folder, "--size", "9")
+    assert contents(folder) == before
+    assert build(folder)["0.png"]["image"].shape == (8, 8, 3)
+
+
+def test_check_finds_errors_and_warnings_and_writes_nothing(source, command):
+    table = (
+        "file,split,tags\na.png,train,Tiger\nb.png,test,tiger|zebra\nc.png,train,zebar\n"
+        "bad.png,train,zebra\nlost.png,train,zebra\n"
+    )
+    make_source(source, ["a.png", "c.png", "stray.png"], {"t.csv": table, "bad.png": "text"})
+    (source / "b.png").write_bytes((source / "a.png").read_bytes())
+    before = contents(source)
+    found = json.loads(command("check", source, "--json", status=1))
+    assert [(e["kind"], e["file"], e["line"]) for e in found["errors"]] == [
+        ("missing image", "t.csv", 6),
+        ("unreadable image", "t.csv", 5),
+    ]
+    assert [warning["kind"] for warning in found["warnings"]] == [
+        "images without a row",
+        *["similar class names"] * 2,
+        *["classes with no positive in a split"] * 2,
+        "identical images with different labels",
+        "identical images in different splits",
+    ]
+    assert "t.csv:6: no image" in command("check", source, status=1)
+    assert contents(source) == before
+
+
+def test_check_gives_json_even_for_a_source_that_cannot_be_planned(source, command):
+    found = json.loads(command("check", source, "--json", status=1))
+    assert (found["ok"], found["errors"][0]["kind"]) == (False, "no images")
+
+
+def test_check_and_its_workers_import_neither_tensorflow_nor_tfds(source):
+    environment = {"PYTHONPROFILEIMPORTTIME": "1"}
+    result = run("image-multilabel", "check", pets(source, 50), "--workers", "2", env=environment)
+    imported = [line.split("|")[-1].strip() for line in result.stderr.splitlines()]
+    assert imported.count("simplejpeg") >= 2
+    assert not {"tensorflow", "tensorflow_datasets", "pandas"} & set(imported)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "told"),
+    [
+        (["build", "nowhere"], 1, "nowhere: there is no such file or folder"),
+        (["build", "source/labels.csv"], 1, "not a folder"),
+        (["build", "source", "--data-dir", "source/0.png/data"], 1, "cannot be written"),
+        (["info", "pets", "--data-dir", "."], 1, "no dataset"),
+        (["verify", "../pets"], 1, "not the name of a dataset"),
+        (["extract", "source/0.png", "--to", "out"], 1, "no TFRecord"),
+        (["build"], 2, "Missing argument"),
+        (["init", "source", "--val", "0.6", "--test", "0.5"], 2, "leave something"),
+        (["extract", "x", "--to", "out", "--shape", "big"], 2, "32,32,3"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_a_status(
+    source, command, monkeypatch, arguments, status, told
+):
+    monkeypatch.chdir(pets(source).parent)
+    assert told in command(*arguments, status=status)

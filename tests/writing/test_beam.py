@@ -1,0 +1,71 @@
+import socket
+import subprocess
+
+import distributed
+import pytest
+
+from image_multilabel.versions import stored
+from tests.helpers import command_line, contents, pets, run, wait_for
+
+
+@pytest.fixture
+def beam_build(source, tmp_path, build):
+    """The arguments of a Beam build, once the same source has been built locally."""
+
+    def arguments(options, count, size):
+        pets(
+            source,
+            count,
+            f'on_error = "skip"\nimages.size = {size}\nsplits.fractions.test = 0.3',
+            "jpg",
+        )
+        (source / "3.jpg").write_bytes(b"")
+        build(data_dir=tmp_path / "local")
+        (source / "splits.lock").unlink()
+        line = f"build image_multilabel/source={source} --imports image_multilabel --data_dir {tmp_path}/beam"
+        return [*line.split(), f"--beam_pipeline_options={options}"]
+
+    return arguments
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A Dask scheduler's address, and its two worker processes."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address, quiet = f"tcp://127.0.0.1:{port}", {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    scheduler = command_line("dask", "scheduler", "--port", str(port), *common)
+    worker = command_line("dask", "worker", address, "--nthreads", "1", "--no-nanny", *common)
+    processes = [subprocess.Popen(line, **quiet) for line in (scheduler, worker, worker)]
+    try:
+        with distributed.Client(address, timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_two_processes_give_the_same_files(beam_build, tmp_path):
+    options = "runner=FnApiRunner,direct_num_workers=2,direct_running_mode=multi_processing"
+    run("tfds", *beam_build(options, 40, 9))
+    assert contents(tmp_path / "beam/pets") == contents(tmp_path / "local/pets")
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(beam_build, cluster, tmp_path):
+    address, workers = cluster
+    options = (
+        f"runner=apache_beam.runners.dask.dask_runner.DaskRunner,dask_client_address={address}"
+    )
+    with (tmp_path / "log").open("w") as log:
+        process = subprocess.Popen(
+            command_line("tfds", *beam_build(options, 400, 900)), stdout=log, stderr=log
+        )
+        spools = "beam/pets/incomplete.*/records/[0-9]*"
+        wait_for(lambda: len(list(tmp_path.glob(spools))) > 3 or process.poll() is not None)
+        assert not stored.is_built(tmp_path / "beam/pets/1.0.0")
+        workers[0].kill()
+        assert process.wait(300) == 0, (tmp_path / "log").read_text()
+    assert contents(tmp_path / "beam/pets") == contents(tmp_path / "local/pets")

@@ -1,0 +1,67 @@
+import functools
+import http.server
+import shutil
+import threading
+
+import pytest
+
+from image_multilabel import SourceError
+from tests.helpers import contents, edit, pets, picture
+
+
+@pytest.fixture
+def served(tmp_path):
+    """A folder, and its URL."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "www")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield tmp_path / "www", f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def offer(www, count):
+    shutil.make_archive(pets(www / "photos", count), "zip", www, "photos")
+
+
+def test_downloads_are_built_registered_and_checked(
+    source, data_dir, build, served, tmp_path, command
+):
+    www, url = served
+    offer(www, 4)
+    (source / "dataset.toml").write_text(
+        f'name = "pets"\ndownloads = ["{url}/photos.zip?key=secret"]'
+    )
+    assert "It would build" in command("check", source)
+    assert sorted(build(register_checksums=True).table().filename) == [
+        f"photos/{n}.png" for n in range(4)
+    ]
+    rows = [
+        line.split("\t") for line in (source / "checksums/pets-1.0.0.tsv").read_text().splitlines()
+    ]
+    assert rows[0][:2] == [f"{url}/photos.zip", str((www / "photos.zip").stat().st_size)]
+    assert [row[0] for row in rows[-2:]] == ["photos/3.png", "photos/labels.csv"]
+    assert not any(b"secret" in data for data in contents(data_dir / "pets").values())
+
+    offer(www, 5)
+    with pytest.raises(SourceError, match="photos.zip: the download does not match"):
+        build(data_dir=tmp_path / "elsewhere")
+    assert len(build(version="2.0.0").table()) == 5
+
+
+def test_a_plain_file_can_be_the_labels_and_a_dead_url_is_named(source, build, served):
+    www, url = served
+    www.mkdir()
+    (pets(source) / "labels.csv").rename(www / "my labels.csv")
+    assert build(downloads=[f"{url}/my%20labels.csv"]).class_names == ["cat", "dog"]
+    with pytest.raises(SourceError, match="gone.zip: it cannot be downloaded.*404"):
+        build(downloads=[f"{url}/gone.zip"])
+
+
+def test_source_files_are_checked_on_any_machine(source, build, tmp_path, command):
+    build(pets(source), register_checksums=True)
+    picture("other").save(source / "2.png")
+    edit(source / "labels.csv", "1.png,0,0", "1.png,1,0")
+    with pytest.raises(SourceError) as refusal:
+        build(data_dir=tmp_path / "elsewhere")
+    assert [problem.file for problem in refusal.value.problems] == ["2.png", "labels.csv"]
+    assert "2.png: it does not match its checksum" in command("check", source, status=1)
