@@ -1,10 +1,11 @@
 PYTHON ?= python3
+INSTALL_PYTHON ?= $(PYTHON)
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 DEMO_DIR ?= build/demo
 
-.PHONY: demo test lint bench bench-scale constraints
+.PHONY: demo test test-install lint bench bench-scale constraints
 
 demo: $(READY)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/tfds build image_multilabel --manual_dir dummy_data --data_dir $(DEMO_DIR)
@@ -12,6 +13,12 @@ demo: $(READY)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+# The wheel is built from the sdist, so this tries both.
+test-install: $(READY)
+	rm -rf dist
+	$(BIN)/uv build --quiet
+	PATH="$(abspath $(BIN)):$$PATH" .ci/try_install $(INSTALL_PYTHON) dist/*.whl
 
 lint: $(READY)
 	$(BIN)/ruff check .

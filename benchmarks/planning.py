@@ -1,0 +1,43 @@
+"""Reading the labels and joining them to files, in a process of its own. The files are empty."""
+
+import random
+import sys
+
+from benchmarks import inputs
+from benchmarks.measuring import measure
+
+PLAN = """
+import sys
+from image_multilabel import settings
+from image_multilabel.source import planning
+source = settings.load(sys.argv[1], overrides={"labels": {"files": [sys.argv[2]]}})
+plan = planning.plan(source, source.folder / ".unused")
+assert len(plan.examples) == int(sys.argv[3]) and not plan.problems
+"""
+
+
+def made(rows):
+    folder, chance = inputs.WORK / f"planning_{rows}", random.Random(0)
+    if (folder / "tags.csv").exists():
+        return folder
+    names = [f"{chance.getrandbits(64):016x}" for _ in range(rows)]
+    for number, name in enumerate(names):
+        (folder / f"images/{number // 1000}").mkdir(parents=True, exist_ok=True)
+        (folder / f"images/{number // 1000}/{name}.jpg").touch()
+    wide = (",".join([name, *chance.choices("01", k=7)]) for name in names)
+    (folder / "wide.csv").write_text("\n".join([",".join(["photo_id", *inputs.CLASSES]), *wide]))
+    tags = (
+        f"{name},{'|'.join(f'c{n}' for n in chance.sample(range(20_000), 3))}" for name in names
+    )
+    (folder / "tags.csv").write_text("\n".join(["photo_id,tags", *tags]))
+    return folder
+
+
+if __name__ == "__main__":
+    for table, title in [("wide.csv", "7 columns"), ("tags.csv", "3 tags of 20,000")]:
+        small, large = (
+            measure(sys.executable, "-c", PLAN, made(n), table, n) for n in (10**5, 10**6)
+        )
+        print(
+            f"{title}: 100,000 rows {small}; 1,000,000 rows {large}; {large.seconds / small.seconds:.1f}x"
+        )
