@@ -1,5 +1,6 @@
 """The list of classes, and labels in its terms."""
 
+import functools
 from collections.abc import Iterable, Sequence
 
 from natsort import natsorted
@@ -13,6 +14,7 @@ from image_multilabel.source.tables.values import BLANK, ask
 Scope = frozenset[str] | None
 """The classes that a label file has a say on. None for all."""
 
+_REMEMBERED = 2**16  # Distinct sets of labels. With many classes, few come twice.
 _SUGGESTIONS = 200  # Each takes a pass over all classes.
 
 
@@ -24,25 +26,28 @@ class Classes:
         self._rename = context.rename
         self._no_label = set(self._settings.no_label)
         self._allowed = set(self._settings.classes)
-        self._translated: dict[Labels[str], Labels[str] | str] = {}
+        self.translate = functools.lru_cache(_REMEMBERED)(self._translate)
         self._remedies: dict[str, str] = {}
         self._seen: set[str] = set()
 
-    def translate(self, labels: Labels[str]) -> Labels[str] | str:
+    def _translate(self, labels: Labels[str]) -> Labels[str] | str:
         """The labels by their final names, sorted; or a name among them that is no class."""
-        if (known := self._translated.get(labels)) is None:
-            positive = set(self.names(labels.positive))
+        mentioned = positive = set(self.names(labels.positive))
+        if labels.unknown or labels.negative:
             unknown = set(self.names(labels.unknown)) - positive
             negative = set(self.names(labels.negative)) - positive - unknown
             mentioned = positive | unknown | negative
-            self._seen |= mentioned
-            known = in_order(positive, negative, unknown, labels.rest_unknown)
-            if self._allowed and not mentioned <= self._allowed:
-                known = min(mentioned - self._allowed)
-            self._translated[labels] = known
-        return known
+            translated = in_order(positive, negative, unknown, labels.rest_unknown)
+        else:
+            translated = Labels(tuple(sorted(positive)), (), (), labels.rest_unknown)
+        if self._allowed and not mentioned <= self._allowed:
+            return min(mentioned - self._allowed)
+        self._seen |= mentioned
+        return labels if labels == translated else translated
 
-    def names(self, labels: Iterable[str]) -> list[str]:
+    def names(self, labels: Sequence[str]) -> Sequence[str]:
+        if not self._rename and not self._no_label:
+            return labels
         renamed = (self._rename.get(name, name) for name in labels if name not in self._no_label)
         return [name for name in renamed if name not in self._no_label]
 
@@ -85,30 +90,31 @@ class Indexer:
     def __init__(self, names: Sequence[str], context: Context) -> None:
         self._index = {name: index for index, name in enumerate(names)}
         self._blank = context.settings.labels.values.get(BLANK)
-        self._indexed: dict[tuple[Labels[str], Scope], Labels[int]] = {}
+        self.index = functools.lru_cache(_REMEMBERED)(self._indexed)
 
-    def __call__(self, labels: Labels[str], scope: Scope, file: str) -> Labels[int]:
-        if (known := self._indexed.get((labels, scope))) is None:
-            positive, negative, unknown = map(list, labels[:3])
-            if scope is not None and len(scope) < len(self._index):
-                absent = [name for name in self._index if name not in scope]
-                if self._blank is None:
-                    cause = (
-                        f"it has nothing on {listing(map(quote, absent))}, which counts as blank"
-                    )
-                    raise SourceError.of(
-                        "ambiguous labels", file, cause, f"Add them, or {ask([BLANK])}"
-                    )
-                parts = {"positive": positive, "negative": negative, "unknown": unknown}
-                parts[self._blank] += absent
-            indices = self._indices(positive), self._indices(negative), self._indices(unknown)
-            indexed = Labels(*indices, labels.rest_unknown)
-            known = shortest_form(indexed, len(self._index))
-            self._indexed[labels, scope] = known
-        return known
+    def _indexed(self, labels: Labels[str], scope: Scope, file: str) -> Labels[int]:
+        if scope is not None and len(scope) < len(self._index):
+            labels = self._with_absent_classes(labels, scope, file)
+        index_of = self._index.__getitem__
+        positive = tuple(sorted(map(index_of, labels.positive)))
+        if not labels.unknown and not labels.rest_unknown:
+            return Labels(positive)
+        negative, unknown = (
+            tuple(map(index_of, labels.negative)),
+            tuple(map(index_of, labels.unknown)),
+        )
+        return shortest_form(
+            Labels(positive, negative, unknown, labels.rest_unknown), len(self._index)
+        )
 
-    def _indices(self, names: Iterable[str]) -> tuple[int, ...]:
-        return tuple(self._index[name] for name in names)
+    def _with_absent_classes(
+        self, labels: Labels[str], scope: frozenset[str], file: str
+    ) -> Labels[str]:
+        absent = tuple(name for name in self._index if name not in scope)
+        if self._blank is None:
+            cause = f"it has nothing on {listing(map(quote, absent))}, which counts as blank"
+            raise SourceError.of("ambiguous labels", file, cause, f"Add them, or {ask([BLANK])}")
+        return labels._replace(**{self._blank: getattr(labels, self._blank) + absent})
 
 
 def in_order(

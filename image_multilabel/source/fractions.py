@@ -2,10 +2,10 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.settings import SplitSettings
 from image_multilabel.source import split_lock
 from image_multilabel.source.plan import Example, Plan
@@ -29,6 +29,18 @@ def divide(
     hashes = [split_lock.digest_of(digests.get(example.filename, b"")) for example in pool]
     locked_content = {locked.digest: locked.split for locked in lock.values() if locked.digest}
 
+    def locked_splits(bundle: list[int]) -> dict[str, Example]:
+        """By name and content, else by content, else by name: renumbered files swap names."""
+        by_both: dict[str, Example] = {}
+        by_content: dict[str, Example] = {}
+        by_name: dict[str, Example] = {}
+        for i in bundle:
+            if locked := lock.get(pool[i].filename):
+                (by_both if locked.digest == hashes[i] else by_name)[locked.split] = pool[i]
+            if hashes[i] in locked_content:
+                by_content[locked_content[hashes[i]]] = pool[i]
+        return by_both or by_content or by_name
+
     @functools.cache
     def item_of(labels: tuple[tuple[int, ...], ...], split: str | None) -> Item:
         amounts = tuple(Counter(label for positive in labels for label in positive).items())
@@ -37,10 +49,7 @@ def divide(
     bundles = _bundles(len(pool), [hashes, (example.group for example in pool)])
     items = []
     for bundle in bundles:
-        held = {lock[pool[i].filename].split: pool[i] for i in bundle if pool[i].filename in lock}
-        held = held or {
-            locked_content[hashes[i]]: pool[i] for i in bundle if hashes[i] in locked_content
-        }
+        held = locked_splits(bundle)
         _refuse_stale_lock(held, names)
         items.append(
             item_of(tuple(pool[i].labels.positive for i in bundle), next(iter(held), None))
@@ -58,7 +67,21 @@ def divide(
         for example in plan.examples
     ]
     splits = in_usual_order({*plan.splits} - {"train"} | {*names})
-    return replace(plan, examples=examples, splits=splits), new_lock
+    sizes = Counter(new_lock[example.filename].split for example in pool)
+    if lock and (empty := [name for name in names if not sizes[name]]):
+        cause = f"it leaves no new image for {listing(empty)}"
+        raise SourceError.of("empty split", split_lock.FILE_NAME, cause, split_lock.START_ANEW)
+    warnings = [*plan.warnings, *_missed_fractions(sizes, settings.fractions)]
+    return replace(plan, examples=examples, splits=splits, warnings=warnings), new_lock
+
+
+def _missed_fractions(sizes: Counter[str], fractions: Mapping[str, float]) -> Iterator[Problem]:
+    total = sizes.total()
+    for split, fraction in fractions.items():
+        if abs(sizes[split] - fraction * total) > 2 + total / 20:
+            cause = f"it gets {sizes[split] / total:.0%} of the images, not {fraction:.0%}"
+            remedy = f"Large groups, or earlier splits, cannot move. {split_lock.START_ANEW}"
+            yield Problem("missed fractions", split, None, cause, remedy)
 
 
 def _bundles(count: int, keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:

@@ -1,8 +1,9 @@
 """Finds where a source keeps its labels, and has the right format read them."""
 
 import re
+from dataclasses import replace
 
-from image_multilabel.problems import SourceError, quote
+from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.source import formats
 from image_multilabel.source.formats import folders, pattern, table
 from image_multilabel.source.image_files import without_ending
@@ -11,7 +12,7 @@ from image_multilabel.source.tables import files as table_files
 from image_multilabel.source.tree import ending
 
 _NEVER_LABELS = re.compile(
-    r"submission|(^|/)(readme|licen[cs]e|copying|requirements|changelog|citation)[^/]*$"
+    r"submission[^/]*$|(^|/)(readme|licen[cs]e|copying|requirements|changelog|citation)[^/]*$"
     r"|-\d+\.\d+\.\d+\.tsv$",  # Our checksum files.
     re.IGNORECASE,
 )
@@ -40,7 +41,14 @@ def read(context: Context, frame: object) -> list[Labelling]:
             "no table was found with a column that names the images and others that hold labels",
             "Under [labels], name it in `files`, and its labels in `columns` or `tags_column`.",
         )
-    return [folders.read(context), *labellings]
+    by_folder = folders.read(context)
+    unread = [name for name in context.tree.select(".") if ending(name) in ("xml", "json", "txt")]
+    if unread := sorted(n for n in unread if n not in context.used and not _NEVER_LABELS.search(n)):
+        finding = (
+            f"{by_folder.finding}; files in which no labels were recognised: {listing(unread, 3)}"
+        )
+        by_folder = replace(by_folder, finding=finding)
+    return [by_folder, *labellings]
 
 
 def _candidates(context: Context) -> list[LabelFile]:

@@ -51,8 +51,7 @@ class LabelFile:
         try:
             if (size := storage.size(self.path)) > limits.FILE_BYTES:
                 raise past_limit(self.name, f"{size:,} bytes", limits.FILE_BYTES)
-            with storage.open_file(self.path) as file:
-                return file.read()
+            return storage.read(self.path)
         except OSError as error:
             raise SourceError.of(
                 "bad label file",

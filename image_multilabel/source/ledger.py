@@ -37,9 +37,11 @@ class Ledger:
         self.passed_over: set[int] = set()
         """Images with a bad row, and copies: neither examples nor unlabelled."""
         self.splits: dict[str, None] = {}
+        self.lists_train = False
 
     def add(self, labelling: Labelling) -> None:
         scope = self._classes.scope(labelling)
+        self.lists_train |= labelling.split == "train"
         folder = labelling.file.rpartition("/")[0]
         # A table among its images speaks of those, not of their namesakes elsewhere.
         home = f"{folder}/" if folder and self._images.holds_images(folder) else ""
@@ -96,7 +98,10 @@ class Ledger:
             return Problem(
                 "ambiguous image", file, line, f"{quote(cell)} fits {names}", remedy, cell
             )
-        cause = f"no image is named {quote(cell)}" if cell else "this row names no image"
+        if not cell:
+            remedy = "Fill in the name; merged cells in a spreadsheet are blank but for the first."
+            return Problem("missing image", file, line, "this row names no image", remedy)
+        cause = f"no image is named {quote(cell)}"
         namesake = self._images.namesake(cell)
         guess = f"Did you mean {quote(namesake)}? " if namesake else ""
         remedy = f'{guess}Add the image, correct the row, or set on_error = "skip".'

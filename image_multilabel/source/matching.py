@@ -33,10 +33,22 @@ class ImageIndex:
 
     def find(self, cell: str, folder: str = "", split: str | None = None) -> Sequence[int]:
         """The images that a cell fits best, in a table that lies in `folder` and gives `split`."""
+        if not folder and "/" not in cell and (image := self._by_own_name(cell)) is not None:
+            return (image,)
         for spelling in _spellings(cell, folder):
             if found := self._candidates(spelling, folder):
                 return found if len(found) == 1 else self._best(found, spelling, folder, split)
         return ()
+
+    def _by_own_name(self, cell: str) -> int | None:
+        """The usual case, in a few steps: a name that one image has, and no other."""
+        stem = without_ending(cell)
+        found = self._ending_with(stem.casefold())
+        return (
+            found[0]
+            if len(found) == 1 and self.names[found[0]].endswith(cell[len(stem) :])
+            else None
+        )
 
     def namesake(self, cell: str) -> str | None:
         """An image with the cell's name, in another folder or with another ending."""

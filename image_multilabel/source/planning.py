@@ -67,10 +67,11 @@ def _assemble(
     ledger: Ledger, class_names: tuple[str, ...], findings: list[str], context: Context
 ) -> Plan:
     settings, images = context.settings, context.images
-    index = Indexer(class_names, context)
+    index = Indexer(class_names, context).index
     examples = []
-    without_row = []
+    without_row, unlisted = [], []
     for image, entry in enumerate(ledger.entries):
+        ledger.entries[image] = None  # Makes room for the example.
         if image in ledger.passed_over:
             continue
         if entry is None or entry.labels is None:
@@ -79,8 +80,10 @@ def _assemble(
             cause = f"has {count(len(entry.labels.positive), 'label')}, and `single` asks for one"
             ledger.reject(image, "bad row", entry, cause, "Correct its labels, or remove `single`.")
         else:
-            split = entry.split or images.folder(image).split or "train"
-            labels = index(entry.labels, entry.scope, entry.file)
+            if not (split := entry.split or images.folder(image).split):
+                unlisted.append(image)
+                split = "train"
+            labels = index(entry.labels, entry.scope, entry.file if entry.scope else "")
             name, path = images.names[image], images.paths[image]
             examples.append(
                 Example(
@@ -96,6 +99,10 @@ def _assemble(
     )
     splits = {*filter(None, ledger.splits), *(example.split for example in examples)}
     warnings = []
+    if unlisted and ledger.lists_train:
+        names = [images.names[image] for image in unlisted]
+        cause = f"no split lists {count(len(names), 'image')}, put in train: {listing(names)}"
+        warnings.append(Problem("images in no list", names[0], None, cause, "List them."))
     if without_row and (unlabelled := settings.splits.unlabelled):
         _refuse_shared_split(unlabelled, splits)
         splits.add(unlabelled)

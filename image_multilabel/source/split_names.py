@@ -11,7 +11,10 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FILLERS = {
     *("image", "images", "img", "imgs", "photos", "pics", "files", "data", "dataset", "set"),
     *("split", "jpg", "jpeg", "png", "tif", "v", "labels", "annotations", "resized", "small"),
+    "list",
 }
+# Whether the last three mean validation or test is not for us to say, so they keep their names.
+_SPLITS = SPLIT_SYNONYMS | {name: name for name in ("eval", "evaluation", "holdout")}
 
 
 class Folder(NamedTuple):
@@ -28,7 +31,7 @@ def words(name: str) -> list[str]:
 
 def of_name(name: str) -> str | None:
     """The one split that a name such as "instances_val2017" or "trainLabels" speaks of."""
-    splits = {SPLIT_SYNONYMS[word] for word in words(name) if word in SPLIT_SYNONYMS}
+    splits = set(filter(None, map(_split_in, words(name))))
     return splits.pop() if len(splits) == 1 else None
 
 
@@ -49,10 +52,12 @@ def of_folders(paths: Iterable[str]) -> dict[str, Folder]:
     splits = {parent: _splits_among(parent, names, leaves) for parent, names in children.items()}
 
     def describe(parts: tuple[str, ...]) -> Folder:
-        split, rest, beside = None, [], False
+        split: str | None = None
+        rest: list[str] = []
+        beside = False
         for depth, part in enumerate(parts):
             level = splits[parts[:depth]]
-            repeats_parent = depth > 0 and part == parts[depth - 1] and part in level
+            repeats_parent = split is not None and part == parts[depth - 1] and not rest
             if (split is None and part in level) or repeats_parent:
                 split = split or level[part]
             else:
@@ -79,5 +84,13 @@ def _splits_among(
     }
 
 
+def _split_in(word: str) -> str | None:
+    """Also where a filler is run into it, as in "testset"."""
+    for name, split in _SPLITS.items():
+        if word.startswith(name) and word.removeprefix(name) in ("", *_FILLERS):
+            return split
+    return None
+
+
 def _is_plain(name: str) -> bool:
-    return all(word in SPLIT_SYNONYMS or word in _FILLERS for word in words(name))
+    return all(_split_in(word) or word in _FILLERS for word in words(name))

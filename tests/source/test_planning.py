@@ -127,7 +127,7 @@ def test_images_are_found_by_content_through_links_and_outside_the_folder(tmp_pa
 
 def test_a_row_cannot_reach_outside_images_paths(source):
     make_source(source, ["in/a.jpg", "out/b.jpg"], {"t.csv": "file,oak\na.jpg,1\n../out/b.jpg,1\n"})
-    with pytest.raises(SourceError, match="t.csv:3: no image"):
+    with pytest.raises(SourceError, match=r"t.csv:3: no image"):
         plan(source, images={"paths": ["in"]})
 
 

@@ -132,10 +132,30 @@ def test_a_failed_build_writes_no_lock_and_a_read_only_source_builds(
 
 def test_a_lock_that_cannot_be_honoured_is_refused(source, build):
     build(pets(source, 20, FRACTIONS))
-    with pytest.raises(SourceError, match='images in "test".*Delete splits.lock'):
+    with pytest.raises(SourceError, match=r'images in "test".*Delete splits.lock'):
         build(version="2.0.0", splits={"fractions": {"train": 0.5, "val": 0.5}})
     with pytest.raises(SourceError, match="now in one group"):
         build(version="2.0.0", splits={"group_by": {"pattern": "png"}})
     edit(source / "splits.lock", "\t0.png\n", "\t0.png\n<<<<<<< HEAD\n")
-    with pytest.raises(SourceError, match="splits.lock:3"):
+    with pytest.raises(SourceError, match=r"splits.lock:3"):
         build(version="2.0.0")
+
+
+def test_renumbered_files_keep_their_splits(source, build):
+    before = build(pets(source, 20, FRACTIONS)).table()
+    pictures = [(source / f"{n}.png").read_bytes() for n in range(20)]
+    for n, data in enumerate(reversed(pictures)):
+        (source / f"{n}.png").write_bytes(data)
+    after = build(version="2.0.0").table()
+    assert dict(after[["sha256", "split"]].values) == dict(before[["sha256", "split"]].values)
+
+
+def test_a_lost_lock_and_fractions_that_the_lock_overrules_are_told_of(source, build, capsys):
+    build(pets(source, 30, "splits.fractions.val = 0.2"))
+    build(version="2.0.0", splits={"fractions": {"val": 0.5}})
+    assert "validation: it gets 20% of the images, not 50%" in capsys.readouterr().err
+    with pytest.raises(SourceError, match=r"splits\.lock: it leaves no new image for test"):
+        build(version="3.0.0", splits={"fractions": {"val": 0.2, "test": 0.2}})
+    (source / "splits.lock").unlink()
+    build(version="3.0.0", splits={"seed": 5})
+    assert "Is splits.lock missing?" in capsys.readouterr().err

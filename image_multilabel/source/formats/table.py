@@ -1,6 +1,5 @@
 """Tables: sorts those that label the images from those that have nothing to do with them."""
 
-import itertools
 import re
 
 from image_multilabel.problems import SourceError, listing, quote
@@ -85,37 +84,40 @@ def _images_of(table: Table, file: LabelFile, context: Context) -> Column | None
 
 def _read_all(found: list[tuple[Table, Column]], context: Context) -> list[Labelling]:
     settings = context.settings.labels
-    wanted = [settings.join.on] if settings.join else settings.columns or [settings.tags_column]
-    wanted = list(filter(None, wanted))
-    # Such as a competition's test.csv, which has every column but the labels.
+    named = [settings.join.on] if settings.join else settings.columns or [settings.tags_column]
+    wanted = list(filter(None, named))
+    # A competition's test.csv has every column but the labels.
     has_labels = [not wanted or any(map(table.find, wanted)) for table, _ in found]
-    readings = [
-        reading.read(table, column, context)
+    tables = [
+        reading.assign(table, images, context)
         if labelled or not any(has_labels)
-        else reading.listing_only(table, column, context)
-        for (table, column), labelled in zip(found, has_labels, strict=True)
+        else reading.Columns(table, images, roles.split_column(table, context))
+        for (table, images), labelled in zip(found, has_labels, strict=True)
     ]
     if context.detecting:
-        _refuse_different_subjects([one for one in readings if one.label_columns])
-    return [one.labelling for one in readings]
+        _refuse_different_subjects(tables)
+    return reading.read_all(tables, context)
 
 
-def _refuse_different_subjects(readings: list[reading.Reading]) -> None:
+def _refuse_different_subjects(tables: list[reading.Columns]) -> None:
     """Tables that were only found must be about the same thing to make one dataset."""
+    names = {one.table.file: [c.name for c in one.labels.columns] for one in tables if one.labels}
 
-    def subjects(one: reading.Reading) -> set[str]:
-        tagged = not one.labelling.classes
-        return {"" if tagged and vocabulary.names_labels(n) else n for n in one.label_columns}
+    def subjects(file: str) -> set[str]:
+        return {"" if vocabulary.names_labels(name) else name for name in names[file]}
 
-    for first, other in itertools.pairwise(readings):
-        if subjects(first).isdisjoint(subjects(other)):
-            raise SourceError.of(
-                "ambiguous labels",
-                other.labelling.file,
-                f"its labels would be {listing(other.label_columns)}, and those of "
-                f"{first.labelling.file} are {listing(first.label_columns)}",
-                f"List the tables to use {setting('files', [first.labelling.file])}",
-            )
+    likeliest = max(
+        names, key=lambda f: (len(names[f]), "train" in f.lower(), "" in subjects(f)), default=""
+    )
+    if rivals := [file for file in names if subjects(file).isdisjoint(subjects(likeliest))]:
+        rest = [one.table.file for one in tables if one.table.file not in rivals]
+        raise SourceError.of(
+            "ambiguous labels",
+            rivals[0],
+            f"its labels would be {listing(names[rivals[0]])}, and those of {likeliest} are "
+            f"{listing(names[likeliest])}",
+            f"List the tables to use {setting('files', rest)}",
+        )
 
 
 def _looks_like_labels(table: Table, only_hope: bool) -> bool:
@@ -150,13 +152,14 @@ def _names_no_image(table: Table, context: Context) -> SourceError:
     column = table.column(name, "image_column") if name else roles.likely_image_column(table)
     cell = next(iter(column or table.columns[0]))
     similar = context.images.namesake(cell) or context.images.names[0]
+    by_folder = ", or for class folders write there: pattern = '([^/]+)/[^/]+$'"
     return SourceError.of(
         "missing image",
         table.file,
         f"no cell of this table names an image: it has {quote(cell)}, "
         f"and the images have names like {quote(similar)}",
         "Correct the names or `images.paths`. If the labels are elsewhere, name their table in "
-        "`files` under [labels], or for class folders write there: pattern = '([^/]+)/[^/]+$'",
+        f"`files` under [labels]{by_folder if len(context.images.folders) > 1 else '.'}",
         table.lines[0],
     )
 

@@ -1,7 +1,7 @@
 """Reads each row's labels from the columns that the layout names."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,11 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, quote
 from image_multilabel.settings import LabelSettings, Meaning
 from image_multilabel.source.labelling import past_limit, setting
-from image_multilabel.source.tables import tags, vocabulary
-from image_multilabel.source.tables.layout import Tags, Wide
+from image_multilabel.source.tables import lists, tags, vocabulary
+from image_multilabel.source.tables.layout import Tags, Wide, commonly_repeats
 from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.tables.values import BLANK, Values, ask
 
-_COMMON_REPEATS = 0.1
 _WHOLE_FLOAT = re.compile(r"(?<=\d)\.0?$")
 
 
@@ -28,6 +27,11 @@ class Cells(NamedTuple):
     description: str
     classes: tuple[str, ...] = ()
     rows_add_up: bool = False
+
+
+class TagStyle(NamedTuple):
+    separator: str
+    rows_add_up: bool
 
 
 def read_wide(table: Table, layout: Wide, settings: LabelSettings) -> Cells:
@@ -71,15 +75,28 @@ def read_wide(table: Table, layout: Wide, settings: LabelSettings) -> Cells:
     return Cells(labels, bad, "one column for each class", tuple(names))
 
 
-def read_tags(
-    table: Table, layout: Tags, key: Column, settings: LabelSettings, known: Collection[str]
-) -> Cells:
-    """`key` is the column of what is labelled; `known` are names that the settings mention."""
-    column = layout.column
-    long = layout.value is not None or _commonly_repeats(key, column)
+def tag_style(
+    tagged: Sequence[tuple[Column, Tags]],
+    file: str,
+    settings: LabelSettings,
+    known: Collection[str],
+) -> TagStyle:
+    """For all tables together. Each comes as the column of what is labelled, and its layout."""
+    long = any(layout.value or commonly_repeats(key, layout.column) for key, layout in tagged)
+    cells = [cell for _, layout in tagged for cell in layout.column.values]
     separator = settings.separator
-    if separator is None or (separator != tags.NONE and tags.are_lists(column.values)):
-        separator = tags.detect(column.values, known, table.file, long=long)
+    if separator is None or (separator != tags.NONE and lists.are_lists(cells)):
+        heading = tagged[0][1].column.name if tagged else ""
+        hints = tags.Hints(file, heading, known, one_in_each=long or settings.single)
+        separator = tags.detect(list(dict.fromkeys(cells)), hints)
+    return TagStyle(separator, separator == tags.NONE and (long or settings.separator == tags.NONE))
+
+
+def read_tags(
+    table: Table, layout: Tags, key: Column, style: TagStyle, settings: LabelSettings
+) -> Cells:
+    """`key` is the column of what is labelled."""
+    column, separator = layout.column, style.separator
     whole = set(settings.no_label)
     split = [(cell,) if cell in whole else tags.split(cell, separator) for cell in column.values]
     names = {tag for found in split for tag in found or ()}
@@ -98,9 +115,7 @@ def read_tags(
         bad[row] = _problem("bad cell", table, row, cause, 'Write it like ["sea", "sunset"].')
 
     values = Values(settings)
-    adds_up = layout.value is not None or (
-        separator == tags.NONE and (long or settings.separator == "")
-    )
+    adds_up = layout.value is not None or style.rows_add_up
     rest_unknown = values.given(BLANK) == "unknown"
     if layout.value is None:
         distinct = [
@@ -129,12 +144,6 @@ def misfits(table: Table, *, short_is_fine: bool) -> dict[int, Problem]:
             continue
         problems[row] = _problem("bad row", table, row, cause, remedy)
     return problems
-
-
-def _commonly_repeats(key: Column, column: Column) -> bool:
-    pairs = np.unique(key.codes.astype(np.int64) * len(column.values) + column.codes)
-    cells_of_each_key = np.bincount(pairs // len(column.values))
-    return bool(np.mean(cells_of_each_key > 1) > _COMMON_REPEATS)
 
 
 def _with_values(

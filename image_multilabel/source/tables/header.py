@@ -22,7 +22,7 @@ def gather(
     file: str, lines: Iterable[Line], is_key: IsKey, *, spaced: bool = False, **details: Any
 ) -> Table:
     """Makes a table of rows of cells. `spaced` says that only spaces set the cells apart."""
-    filled = (line for line in lines if any(map(tidy, line[1])))
+    filled = (line for line in lines if tidy("".join(line[1])))
     top = list(itertools.islice(filled, SAMPLE_ROWS))
     if not top:
         return Table(file, [], [], **details)

@@ -1,6 +1,7 @@
 """Takes labels from a second table."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,23 @@ from image_multilabel.source.tables import files
 from image_multilabel.source.tables.table import Column, Table
 
 
-def joined(
-    table: Table, images: Column, join: Join, context: Context
-) -> tuple[Table, Table, list[Row]]:
-    """Both tables with one row for each pair that shares a key, and the rows with no partner."""
-    key = table.column(join.on, "join.on")
+class Joined(NamedTuple):
+    """Both tables, with one row for each pair that shares a key."""
+
+    first: Table
+    second: Table
+    key: Column
+    """In the second."""
+    unpartnered: list[Row]
+
+
+def join(table: Table, images: Column, setting: Join, context: Context) -> Joined:
+    key = table.column(setting.on, "join.on")
     keys = set(key.values) - {""}
-    file = context.file(join.file, "join.file")
+    file = context.file(setting.file, "join.file")
     other = files.read_one(file, keys.__contains__, context.settings.labels.encoding)
     partners: dict[str, list[int]] = {}
-    for row, cell in enumerate(other.column(join.on, "join.on")):
+    for row, cell in enumerate(other.column(setting.on, "join.on")):
         partners.setdefault(cell, []).append(row)
     partners.pop("", None)
 
@@ -33,12 +41,13 @@ def joined(
             right += partners[cell]
         else:
             line = table.lines[row]
-            cause = f"{join.on} {quote(cell)} has no row in {other.file}"
+            cause = f"{setting.on} {quote(cell)} has no row in {other.file}"
             problem = Problem("bad row", table.file, line, cause, "Add one, or remove this row.")
             alone.append(Row(images.values[images.codes[row]], problem, line))
     if not left:
         raise SourceError(row.labels for row in alone if isinstance(row.labels, Problem))
-    return _take(table, left), _take(other, right), alone
+    second = _take(other, right)
+    return Joined(_take(table, left), second, second.column(setting.on, "join.on"), alone)
 
 
 def _take(table: Table, rows: list[int]) -> Table:

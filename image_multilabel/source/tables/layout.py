@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from image_multilabel.problems import SourceError, listing, quote
-from image_multilabel.settings import LabelSettings, toml_value
+from image_multilabel.settings import SPLIT_SYNONYMS, LabelSettings, toml_value
 from image_multilabel.source.labelling import setting
-from image_multilabel.source.tables import tags, vocabulary
+from image_multilabel.source.tables import lists, tags, vocabulary
 from image_multilabel.source.tables.table import Column, Table
-from image_multilabel.source.tables.values import Values
+from image_multilabel.source.tables.values import Values, ask
+
+_COMMON_REPEATS = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,27 @@ class Tags:
     column: Column
     value: Column | None = None
 
+    @property
+    def columns(self) -> list[Column]:
+        return [self.column, *filter(None, [self.value])]
 
-def choose(table: Table, taken: Collection[Column], settings: LabelSettings) -> Wide | Tags | None:
-    """None if no column but those `taken` for other uses could be labels."""
+
+def choose(
+    table: Table, key: Column, taken: Collection[Column], settings: LabelSettings
+) -> Wide | Tags | None:
+    """`key` says what is labelled. None if only columns `taken` for other uses could be labels."""
     if settings.columns:
         return Wide([table.column(name, "columns") for name in settings.columns])
     value = table.column(settings.value_column, "value_column") if settings.value_column else None
-    if settings.tags_column:
-        return Tags(table.column(settings.tags_column, "tags_column"), value)
-
     free = [
-        column
-        for column in table.columns
-        if column not in taken and column is not value and not _is_bookkeeping(column)
+        c for c in table.columns if c not in taken and c is not value and not _is_bookkeeping(c)
     ]
     values = Values(settings)
     flags = _class_columns(free, values)
+    likely_value = next((flag for flag in flags if vocabulary.names_values(flag.name)), None)
+    if settings.tags_column:
+        return Tags(table.column(settings.tags_column, "tags_column"), value or likely_value)
+
     flagged = set(flags)
     others = [
         column
@@ -55,19 +62,26 @@ def choose(table: Table, taken: Collection[Column], settings: LabelSettings) -> 
         flags, others = [], [*flags, *others]
     rivals = _tag_columns(others, beside_classes=len(flags))
 
-    if len(flags) == len(rivals) == 1 and vocabulary.names_values(flags[0].name) and not value:
-        return Tags(rivals[0], flags[0])
+    if len(rivals) == 1 and flags == [likely_value] and not value:
+        return Tags(rivals[0], likely_value)
     if flags and not value:
-        differing = [
-            rival for rival in rivals if not _says_the_same(rival, flags, values, settings)
-        ]
-        if differing:
+        if differing := [r for r in rivals if not _says_the_same(r, flags, values, settings)]:
             raise _several_could_be(table, flags, differing)
         _refuse_bad_names(table, flags)
         return Wide(flags)
     if len(rivals) > 1:
         raise _several_could_be(table, [], rivals)
+    if rivals and not value and commonly_repeats(key, rivals[0]):
+        _refuse_scores(table, rivals[0], others)
     return Tags(rivals[0], value) if rivals else None
+
+
+def commonly_repeats(key: Column, column: Column) -> bool:
+    """Whether many keys have rows with different cells."""
+    if len(key.values) == len(key.codes):
+        return False
+    pairs = np.unique(key.codes.astype(np.int64) * len(column.values) + column.codes)
+    return bool(np.mean(np.bincount(pairs // len(column.values)) > 1) > _COMMON_REPEATS)
 
 
 def counts_rows(column: Column) -> bool:
@@ -104,7 +118,8 @@ def _class_columns(columns: list[Column], values: Values) -> list[Column]:
         between_classes = bool(places) and places[0] < place < places[-1]
         few_words = len(column.values) <= 5 and not _is_numeric(column)
         doubtful = shares[place] > 0 and (between_classes or few_words)
-        return shares[place] >= 0.5 or doubtful or not any(column.values)
+        marks_only = "" in column.values and few_words and max(map(len, column.values)) <= 2
+        return shares[place] >= 0.5 or doubtful or marks_only or _are_shares(column)
 
     return [column for place, column in enumerate(columns) if is_class(place, column)]
 
@@ -144,6 +159,14 @@ def _is_numeric(column: Column) -> bool:
     return all(vocabulary.NUMBER.fullmatch(cell) for cell in column.values if cell)
 
 
+def _are_shares(column: Column) -> bool:
+    """Blanks alone, or numbers from 0 to 1 with both ends: labels that are missing, or soft."""
+    if len(column.values) > 1000 or not _is_numeric(column):
+        return False
+    numbers = [float(cell.replace(",", ".")) for cell in column.values if cell]
+    return not numbers or (min(numbers), max(numbers)) == (0, 1)
+
+
 def _is_unique(column: Column) -> bool:
     return len(column.values) == len(column.codes) >= 20
 
@@ -152,7 +175,7 @@ def _has_recurring_tags(column: Column) -> bool:
     cells = column.values[:1000]
     if _is_numeric(column):
         return False
-    if tags.are_lists(cells):
+    if lists.are_lists(cells):
         return any(char.isalpha() for cell in cells for char in cell)
     for mark in tags.MARKS:
         if any(mark in cell for cell in cells):
@@ -199,11 +222,31 @@ def _refuse_bad_names(table: Table, columns: list[Column]) -> None:
         seen.add(column.name)
 
 
+def _refuse_scores(table: Table, labels: Column, others: list[Column]) -> None:
+    for column in others:
+        if column is not labels and vocabulary.names_values(column.name):
+            raise SourceError.of(
+                "ambiguous labels",
+                table.file,
+                f"{quote(column.name)} may say which rows count, and holds more than 0 and 1",
+                f"If every row counts, say so {setting('tags_column', labels.name)}",
+            )
+
+
 def _several_could_be(table: Table, flags: list[Column], rivals: list[Column]) -> SourceError:
+    def likelihood(column: Column) -> tuple[bool, bool, bool]:
+        is_id = vocabulary.names_identifiers(column.name) or _is_numeric(column)
+        has_splits = any(cell.lower() in SPLIT_SYNONYMS for cell in column.values[:10])
+        return vocabulary.names_labels(column.name), not is_id, not has_splits
+
     candidates = [quote(column.name) for column in rivals]
-    remedy = f"Choose {setting('tags_column', rivals[0].name)}"
+    choices = [f"tags_column = {toml_value(max(rivals, key=likelihood).name)}"]
     if flags:
         candidates.append(f"the 0/1 columns {listing(flag.name for flag in flags)}")
-        remedy += f"  or: columns = {toml_value([flag.name for flag in flags[:200]])}"
-    cause = f"several columns could be the labels: {', '.join(candidates)}"
+        choices.append(f"columns = {toml_value([flag.name for flag in flags[:200]])}")
+    remedy = f"Choose under [labels] in dataset.toml, such as: {'  or: '.join(choices)}"
+    shared = sorted({cell for column in rivals for cell in column.values[:5] if cell})
+    if len(shared) == 2 and len(rivals) > 1:  # Such as T and F.
+        remedy = f"If each is a class, {ask(shared)}  Otherwise: {choices[0]}"
+    cause = f"several columns could be the labels: {listing(candidates, 20)}"
     return SourceError.of("ambiguous labels", table.file, cause, remedy)

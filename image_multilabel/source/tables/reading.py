@@ -1,7 +1,7 @@
 """Turns a table into a Labelling."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from image_multilabel.labels import Labels
@@ -12,87 +12,100 @@ from image_multilabel.source.tables import cells, join, layout, roles
 from image_multilabel.source.tables.table import Column, Table
 
 
-class Reading(NamedTuple):
-    labelling: Labelling
-    label_columns: list[str]
-    """Empty for a table that only lists images."""
+class Columns(NamedTuple):
+    """What each column of a table is for."""
+
+    table: Table
+    images: Column
+    splits: Column | None
+    labels: layout.Wide | layout.Tags | None = None
+    """None in a table that only lists images."""
+    joined: join.Joined | None = None
+    kept: Sequence[Column] = ()
+    group: Column | None = None
+
+    @property
+    def label_table(self) -> Table:
+        return self.joined.second if self.joined else self.table
+
+    @property
+    def key(self) -> Column:
+        """What the labels belong to."""
+        return self.joined.key if self.joined else self.images
 
 
-def read(table: Table, images: Column, context: Context) -> Reading:
+def assign(table: Table, images: Column, context: Context) -> Columns:
     settings = context.settings
-    labelled, key = table, images
-    unpartnered: list[Row] = []
+    found = Columns(table, images, None)
     if settings.labels.join:
-        place = table.columns.index(images)
-        table, labelled, unpartnered = join.joined(table, images, settings.labels.join, context)
-        images, key = table.columns[place], labelled.column(settings.labels.join.on, "join.on")
+        joined = join.join(table, images, settings.labels.join, context)
+        images = joined.first.columns[table.columns.index(images)]
+        found = Columns(joined.first, images, None, joined=joined)
 
     def named(name: str, setting: str) -> Column:
-        return table.find(name) or labelled.column(name, setting)
+        return found.table.find(name) or found.label_table.column(name, setting)
 
-    splits = roles.split_column(table, context) or roles.split_column(labelled, context)
-    if settings.splits.column:
-        splits = named(settings.splits.column, "splits.column")
+    splits = roles.split_column(found.table, context) or roles.split_column(
+        found.label_table, context
+    )
     kept = [named(name, "keep") for name in settings.labels.keep]
     group_by = settings.splits.group_by
     group = named(group_by, "group_by") if isinstance(group_by, str) else None
-    taken = {column for column in (images, key, splits, group, *kept) if column}
+    taken = {column for column in (images, found.key, splits, group, *kept) if column}
+    labels = layout.choose(found.label_table, found.key, taken, settings.labels)
+    return found._replace(splits=splits, labels=labels, kept=kept, group=group)
 
-    chosen = layout.choose(labelled, taken, settings.labels)
+
+def read_all(tables: Sequence[Columns], context: Context) -> list[Labelling]:
+    settings = context.settings
+    if tables and settings.splits.column and not any(one.splits for one in tables):
+        tables[0].table.column(settings.splits.column, "splits.column")
+    # Judged apart, "sea lion" could be one class in train.csv and two in val.csv.
+    tagged = [(one.key, one.labels) for one in tables if isinstance(one.labels, layout.Tags)]
+    file = next((one.label_table.file for one in tables if isinstance(one.labels, layout.Tags)), "")
+    style = cells.tag_style(tagged, file, settings.labels, context.known_names)
+    return [_read(one, style, context) for one in tables]
+
+
+def _read(columns: Columns, style: cells.TagStyle, context: Context) -> Labelling:
+    table, labelled, chosen = columns.table, columns.label_table, columns.labels
     if chosen is None:
-        return listing_only(table, images, context)
+        return _splits_only(columns)
     if isinstance(chosen, layout.Wide):
-        found, used = cells.read_wide(labelled, chosen, settings.labels), chosen.columns
+        found = cells.read_wide(labelled, chosen, context.settings.labels)
     else:
-        found = cells.read_tags(labelled, chosen, key, settings.labels, context.known_names)
-        used = [chosen.column, *filter(None, [chosen.value])]
-    bad = found.bad if labelled is table else cells.misfits(table, short_is_fine=False) | found.bad
+        found = cells.read_tags(labelled, chosen, columns.key, style, context.settings.labels)
+    bad = cells.misfits(table, short_is_fine=False) | found.bad if columns.joined else found.bad
 
-    parts = [f"images in {quote(images.name)}", found.description]
-    if labelled is not table:
+    parts = [f"images in {quote(columns.images.name)}", found.description]
+    if columns.joined:
         parts[-1] += f" of {labelled.file}"
     parts += filter(None, [table.description, "" if table.has_header else "no header"])
-    if splits:
-        parts.append(f"splits in {quote(splits.name)}")
-    taken.update(used)
-    if left_out := [
-        column.name or "(no name)" for column in labelled.columns if column not in taken
-    ]:
+    if columns.splits:
+        parts.append(f"splits in {quote(columns.splits.name)}")
+    used = {columns.key, columns.splits, columns.group, *columns.kept, *chosen.columns}
+    if left_out := [c.name or "(no name)" for c in labelled.columns if c not in used]:
         parts.append(f"columns left out: {listing(left_out, 30)}")
-    labels = (bad.get(row, labels) for row, labels in enumerate(found.labels))
-    labelling = Labelling(
-        table.file,
-        itertools.chain(_rows(table, images, labels, splits, kept, group), unpartnered),
-        "; ".join(parts),
-        _own_split(table),
-        found.classes,
-        found.rows_add_up,
-    )
-    return Reading(labelling, [column.name for column in used])
+    rows = _rows(columns, (bad.get(row, labels) for row, labels in enumerate(found.labels)))
+    rows = itertools.chain(rows, columns.joined.unpartnered if columns.joined else ())
+    split = _own_split(table)
+    return Labelling(table.file, rows, "; ".join(parts), split, found.classes, found.rows_add_up)
 
 
-def listing_only(table: Table, images: Column, context: Context) -> Reading:
-    """A table with no labels may still say which split its images are in."""
-    splits, own_split = roles.split_column(table, context), _own_split(table)
-    if not splits and not own_split:
-        return Reading(Labelling(table.file, [], "no labels; not used", has_labels=False), [])
-    rows = _rows(table, images, itertools.repeat(None), splits, [], None)
-    finding = "no labels; gives splits"
-    return Reading(Labelling(table.file, rows, finding, own_split, has_labels=False), [])
+def _splits_only(columns: Columns) -> Labelling:
+    file, own_split = columns.table.file, _own_split(columns.table)
+    if not columns.splits and not own_split:
+        return Labelling(file, [], "no labels; not used", has_labels=False)
+    rows = _rows(columns, itertools.repeat(None))
+    return Labelling(file, rows, "no labels; gives splits", own_split, has_labels=False)
 
 
 def _own_split(table: Table) -> str | None:
     return split_names.of_name(table.sheet) or split_names.of_label_file(table.file)
 
 
-def _rows(
-    table: Table,
-    images: Column,
-    labels: Iterable[Labels[str] | Problem | None],
-    splits: Column | None,
-    kept: list[Column],
-    group: Column | None,
-) -> Iterator[Row]:
+def _rows(columns: Columns, labels: Iterable[Labels[str] | Problem | None]) -> Iterator[Row]:
+    table, images, splits, _, _, kept, group = columns
     split_of = dict(zip(splits.values, roles.splits_in(splits), strict=True)) if splits else {}
     for line, image, found, split_cell, fields, group_cell in zip(  # noqa: B905 - some never end
         table.lines,

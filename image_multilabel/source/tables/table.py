@@ -131,8 +131,8 @@ def as_text(value: object) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
     if isinstance(value, list | tuple | set | frozenset):
-        return json.dumps([as_text(item) for item in value], ensure_ascii=False)
-    if isinstance(value, dict):
+        value = [item if isinstance(item, dict | list) else as_text(item) for item in value]
+    if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=as_text)
     if isinstance(value, bytes):
         return value.decode(errors="replace")

@@ -1,102 +1,127 @@
 """Splits cells into tags, by the separator that the column gives evidence for."""
 
-import ast
-import json
-import re
-import warnings
+import itertools
+import sys
 from collections import Counter
 from collections.abc import Collection
+from typing import NamedTuple
 
 from image_multilabel.problems import SourceError, quote
 from image_multilabel.source.labelling import setting
-from image_multilabel.source.tables.table import as_text
-from image_multilabel.source.tables.vocabulary import NUMBER
+from image_multilabel.source.tables import lists
+from image_multilabel.source.tables.vocabulary import NUMBER, names_one_label
 from image_multilabel.source.text import tidy
 
 NONE = ""
 LIST = "[]"
 MARKS = ("|", ";", ",", "\n", "、", "，")
 
-_BRACKETS = {"[": "]", "(": ")", "{": "}"}
-_QUOTED = re.compile(r"'([^'\\]*)'|\"([^\"\\]*)\"")
-_NUMPY_TEXT = re.compile(r"np\.(?:str_|int\d+)\(('[^']*'|\d+)\)")
+_JOINERS = (" and ", "+", "&", "/")
 _ENOUGH_TO_DOUBT = 10
+_SAMPLE = 10_000
+
+
+class Hints(NamedTuple):
+    file: str
+    heading: str
+    known: Collection[str]
+    """The names that the settings mention."""
+    one_in_each: bool
+    """Whether there is reason to expect one class in each cell."""
 
 
 def split(cell: str, separator: str) -> tuple[str, ...] | None:
     """The tags in a cell, in order and with repeats. None if it is a broken list."""
     if separator == LIST:
-        parts = _parse_list(cell) if cell[:1] in _BRACKETS else [cell]
+        parts = lists.parse(cell) if cell[:1] in lists.BRACKETS else [cell]
         if parts is None:
             return None
+        parts = list(map(tidy, parts))
     elif separator == NONE:
         parts = [cell]
     else:
         parts = cell.split(None if separator == " " else separator)
-    return tuple(tag for part in parts if (tag := tidy(part)))
+    # Interned, a name is held once and not once for each cell.
+    return tuple(map(sys.intern, filter(None, map(str.strip, parts))))
 
 
-def are_lists(cells: Collection[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    square = sum(
-        cell.startswith(("[", '{"choices"')) and cell.endswith(("]", "}")) for cell in filled
-    )
-    enclosed = sum(_BRACKETS.get(cell[0]) == cell[-1] for cell in filled)
-    quoted = any(cell.startswith(('["', "['", '{"choices"')) for cell in filled)
-    return quoted or 2 * square >= len(filled) > 0 or enclosed == len(filled) > 0
-
-
-def detect(cells: Collection[str], known: Collection[str], file: str, *, long: bool) -> str:
-    """The separator of a column's distinct cells.
-
-    `known` are the names that the settings mention; `long` says that images commonly repeat.
-    """
-    if are_lists(cells):
+def detect(cells: Collection[str], hints: Hints) -> str:
+    """The separator of a column's distinct cells."""
+    if lists.are_lists(cells):
         return LIST
-    cells = [cell for cell in cells if cell and cell not in known]
-    for mark in MARKS:
-        if any(mark in cell for cell in cells):
-            _refuse_doubtful_mark(cells, mark, known, file)
-            return mark
-    return _judge_spaces(cells, known, file, long)
+    cells = [cell for cell in cells if cell and cell not in hints.known]
+    everything = "".join(cells)
+    marks = [mark for mark in MARKS if mark in everything]
+    if marks:
+        if marks[0] == "," or len(marks) > 1 or " " in everything:
+            _refuse_doubtful_mark(cells, marks, hints)
+        return marks[0]
+    names = {*cells, *hints.known}
+    for joiner in (joiner for joiner in _JOINERS if joiner in everything):
+        if several := [c for c in cells if joiner in c and _are_all(c, joiner, names)]:
+            raise _one_or_several(hints.file, several, joiner)
+    return _judge_spaces(cells, hints)
 
 
-def _judge_spaces(cells: list[str], known: Collection[str], file: str, long: bool) -> str:
-    phrases = {cell: words for cell in cells if len(words := cell.split()) > 1}
+def _judge_spaces(cells: list[str], hints: Hints) -> str:
+    phrases = [cell for cell in cells if len(cell.split(None, 1)) > 1]
     if not phrases:
         return NONE
-    if all(map(_all_numbers, cells)):
+    uses = Counter(itertools.chain.from_iterable(map(str.split, cells)))
+    if all(map(NUMBER.fullmatch, uses)):
         return " "
-    alone = (set(cells) - phrases.keys()) | set(known)
-    if long and not any(map(alone.issuperset, phrases.values())):
+    alone = (set(cells) - set(phrases)) | set(hints.known)
+    if hints.one_in_each and not any(_are_all(phrase, " ", alone) for phrase in phrases):
         return NONE
-    if len({word for cell in cells for word in cell.split()}) < len(cells):
-        return " "
-    with_lone_word = sum(not alone.isdisjoint(words) for words in phrases.values())
-    # One "poodle" beside "toy poodle" is too little to split a hundred names on.
-    if len(phrases) >= _ENOUGH_TO_DOUBT and 0 < 2 * with_lone_word < len(phrases):
-        raise _one_or_several(file, phrases, " ")
-    return " " if with_lone_word else NONE
+
+    with_lone_word = sum(not alone.isdisjoint(phrase.split()) for phrase in phrases)
+    few_words = len(uses) < len(cells)
+    if not few_words and not with_lone_word:
+        # Too few rows to show it, but long cells under "tags" that share words are no names.
+        shared = max(uses.values()) > 2 and any(len(phrase.split()) > 2 for phrase in phrases)
+        doubtful, separator = shared and not names_one_label(hints.heading), NONE
+    else:
+        # One "poodle" beside "toy poodle" is too little to split a hundred names on.
+        thin = (
+            not few_words and len(phrases) >= _ENOUGH_TO_DOUBT and 2 * with_lone_word < len(phrases)
+        )
+        like_names = len(phrases) > 2 and 2 * len(alone & uses.keys()) < len(uses)
+        doubtful, separator = thin or (like_names and names_one_label(hints.heading)), " "
+    if doubtful:
+        raise _one_or_several(hints.file, phrases, " ")
+    return separator
 
 
-def _refuse_doubtful_mark(cells: list[str], mark: str, known: Collection[str], file: str) -> None:
-    uses = Counter(tag for cell in cells for tag in set(split(cell, mark) or ()))
-    names = uses.keys() | set(known)
-    for other in MARKS:
-        for tag in (tag for tag in uses if other in tag and tag not in known):
-            if not names.isdisjoint(split(tag, other) or ()):
-                raise SourceError.of(
-                    "ambiguous labels",
-                    file,
-                    f"tags are separated by {quote(mark)}, but {quote(tag)} looks like several too",
-                    f"If that is one name, say so {setting('separator', mark)}",
-                )
-    # "tench, Tinca tinca": many cells have commas, and their parts never meet again.
+def _refuse_doubtful_mark(cells: list[str], marks: list[str], hints: Hints) -> None:
+    mark, *others = marks
+    uses = Counter(itertools.chain.from_iterable(split(cell, mark) or () for cell in cells))
+    names = uses.keys() | set(hints.known)
     marked = [cell for cell in cells if mark in cell]
-    recurring = sum(any(uses[tag] > 1 for tag in split(cell, mark) or ()) for cell in marked)
-    doubtful = len(marked) >= _ENOUGH_TO_DOUBT and 5 * recurring < len(marked)
-    if mark == "," and doubtful and not known and not all(map(_all_numbers, uses)):
-        raise _one_or_several(file, marked, mark)
+    # A stray comma among cells like "cat dog" must not make that a class.
+    stray = len(marked) <= sum(" " in cell for cell in cells if mark not in cell)
+    for tag in (tag for tag in uses if tag not in hints.known):
+        by_mark = any(
+            other in tag and not names.isdisjoint(split(tag, other) or ()) for other in others
+        )
+        by_space = " " in tag and (lists.all_numbers(tag) or (stray and _are_all(tag, " ", names)))
+        if by_mark or by_space:
+            raise SourceError.of(
+                "ambiguous labels",
+                hints.file,
+                f"tags are separated by {quote(mark)}, but {quote(tag)} looks like several too",
+                f"Use one separator. If that is one name, say so {setting('separator', mark)}",
+            )
+    # "tench, Tinca tinca": many cells have commas, and their parts never meet again.
+    sample = marked[:_SAMPLE]
+    recurring = sum(any(uses[tag] > 1 for tag in split(cell, mark) or ()) for cell in sample)
+    doubtful = len(sample) >= _ENOUGH_TO_DOUBT and 5 * recurring < len(sample)
+    if mark == "," and doubtful and not hints.known and not all(map(lists.all_numbers, uses)):
+        raise _one_or_several(hints.file, sample, mark)
+
+
+def _are_all(cell: str, separator: str, names: set[str]) -> bool:
+    parts = split(cell, separator) or ()
+    return len(parts) > 1 and names.issuperset(parts)
 
 
 def _one_or_several(file: str, cells: Collection[str], separator: str) -> SourceError:
@@ -106,32 +131,3 @@ def _one_or_several(file: str, cells: Collection[str], separator: str) -> Source
         f"{quote(min(cells))} may be one class or several",
         f'For one, write separator = "", and for several write {setting("separator", separator)}',
     )
-
-
-def _parse_list(cell: str) -> list[str] | None:
-    """JSON, Python's or NumPy's way of printing a list, or bare words in brackets."""
-    if cell[-1] != _BRACKETS[cell[0]]:
-        return None
-    cell = _NUMPY_TEXT.sub(r"\1", cell)
-    inner = cell[1:-1]
-    if "'" not in inner and '"' not in inner:
-        if not set(inner).isdisjoint("[]"):
-            return None
-        return inner.split(",") if "," in inner or not _all_numbers(inner) else inner.split()
-    if not _QUOTED.sub("", inner).strip(" ,\n"):  # Python would run NumPy's 'a' 'b' together.
-        return [single or double for single, double in _QUOTED.findall(inner)]
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                items = parse(cell)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        if isinstance(items, dict):  # Label Studio's CSV
-            items = items.get("choices")
-        if isinstance(items, list | tuple | set) and all(isinstance(i, str | int) for i in items):
-            return [as_text(item) for item in items]
-    return None
-
-
-def _all_numbers(cell: str) -> bool:
-    return all(NUMBER.fullmatch(word) for word in cell.split())

@@ -40,13 +40,24 @@ _METADATA = {
     *("text", "title", "url", "link", "date", "time", "timestamp", "created", "updated"),
     *("source", "license", "licence", "author", "annotator", "photographer", "width", "height"),
     *("size", "xmin", "xmax", "ymin", "ymax", "bbox", "hash", "md", "sha", "checksum"),
+    *("pixels", "rle", "string"),
 }
 # Columns that are no class even where they hold only 0 and 1.
-_BOOKKEEPING = {"fold", "kfold", "annotator", "annotation id", "lead time", "xmin", "ymin"}
+_BOOKKEEPING = {
+    "fold",
+    "kfold",
+    "annotator",
+    "annotation id",
+    "lead time",
+    "xmin",
+    "ymin",
+    "region count",
+    "region id",
+}
 _ROW_NUMBER = {"", "unnamed", "index", "idx", "id", "no", "nr", "row", "level"}
 _SPLIT = {"split", "subset", "set", "partition", "usage", "dataset", "data set", "phase", "stage"}
-_HELD_OUT = {"is valid", "is val", "is validation"}
-_VALUE = {"confidence", "value", "present", "presence"}
+_HELD_OUT = {"is valid", "is val", "is validation", "is test", "is train", "is training"}
+_VALUE = {"confidence", "value", "present", "presence", "score", "probability", "prob"}
 
 
 def meaning(cell: str) -> Meaning | None:
@@ -84,6 +95,12 @@ def is_key_header(cell: str) -> bool:
 def names_labels(header: str) -> bool:
     found = set(words(header))
     return bool(found & _LABEL) and not found & {"count", "num", "n", "number", "is", "has"}
+
+
+def names_one_label(header: str) -> bool:
+    """Whether the heading is a singular, such as "label" or "breed"."""
+    last = ["", *words(header)][-1]
+    return last == "class" or last.endswith("is") or not last.endswith("s")
 
 
 def names_metadata(header: str) -> bool:

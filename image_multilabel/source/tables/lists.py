@@ -1,0 +1,70 @@
+"""Reads a cell that holds a list, as JSON, Python, NumPy or an annotation tool prints it."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+from image_multilabel.source.tables.table import as_text
+from image_multilabel.source.tables.vocabulary import NUMBER
+
+BRACKETS = {"[": "]", "(": ")", "{": "}"}
+
+_QUOTED = re.compile(r"'([^'\\]*)'|\"([^\"\\]*)\"")
+_NUMPY_TEXT = re.compile(r"np\.(?:str_|int\d+)\(('[^']*'|\d+)\)")
+_NAME_KEYS = ("label", "displayName", "name", "class", "category", "tag")
+
+
+def are_lists(cells: Collection[str]) -> bool:
+    filled = list(filter(None, cells))
+    if not any(cell[0] in BRACKETS for cell in filled):
+        return False
+    square = sum(
+        cell.startswith(("[", '{"choices"')) and cell.endswith(("]", "}")) for cell in filled
+    )
+    enclosed = sum(BRACKETS.get(cell[0]) == cell[-1] for cell in filled)
+    quoted = any(cell.startswith(('["', "['", '{"choices"')) for cell in filled)
+    return quoted or 2 * square >= len(filled) > 0 or enclosed == len(filled) > 0
+
+
+def parse(cell: str) -> list[str] | None:
+    """The names in it. None if it is broken."""
+    if cell[-1] != BRACKETS[cell[0]]:
+        return None
+    cell = _NUMPY_TEXT.sub(r"\1", cell)
+    inner = cell[1:-1]
+    if "'" not in inner and '"' not in inner:
+        if not set(inner).isdisjoint("[]"):
+            return None
+        return inner.split(",") if "," in inner or not all_numbers(inner) else inner.split()
+    if not _QUOTED.sub("", inner).strip(" ,\n"):  # Python would run NumPy's 'a' 'b' together.
+        return [single or double for single, double in _QUOTED.findall(inner)]
+    for load in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                items = load(cell)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        return _names_in(items) if isinstance(items, list | tuple | set | dict) else None
+    return None
+
+
+def all_numbers(cell: str) -> bool:
+    return all(NUMBER.fullmatch(word) for word in cell.split())
+
+
+def _names_in(value: Any) -> list[str] | None:
+    if isinstance(value, str | int | float):
+        return [as_text(value)]
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if key in (*_NAME_KEYS, "choices") or str(key).endswith("labels"):
+                return _names_in(inner)
+        is_flags = all(flag in (0, 1) for flag in value.values())  # {"cat": 1, "dog": 0}
+        return [str(name) for name, flag in value.items() if flag] if is_flags else None
+    if not isinstance(value, list | tuple | set) or any(isinstance(v, list | tuple) for v in value):
+        return None
+    found = [_names_in(item) for item in value]
+    return None if None in found else [name for names in found for name in names or ()]
