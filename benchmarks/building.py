@@ -41,9 +41,7 @@ def compare(spec, rounds):
             )
     medians = {name: sorted(found)[len(found) // 2] for name, found in runs.items()}
     ours = medians["ours"].seconds
-    print(
-        f"{spec.count:,} {spec.ending} of {spec.source_size}: {spec.count / ours:,.0f} images a second"
-    )
+    print(f"{spec.count:,} {spec.ending} of {spec.source_size}: {spec.count / ours:,.0f} a second")
     for name, median in medians.items():
         each = ", ".join(f"{run.seconds:.1f}" for run in runs[name])
         print(f"  {name:12} {median}  {median.seconds / ours:.2f}x ours  ({each})", flush=True)

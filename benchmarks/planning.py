@@ -38,6 +38,5 @@ if __name__ == "__main__":
         small, large = (
             measure(sys.executable, "-c", PLAN, made(n), table, n) for n in (10**5, 10**6)
         )
-        print(
-            f"{title}: 100,000 rows {small}; 1,000,000 rows {large}; {large.seconds / small.seconds:.1f}x"
-        )
+        ratio = large.seconds / small.seconds
+        print(f"{title}: 100,000 rows {small}; 1,000,000 rows {large}; {ratio:.1f}x")

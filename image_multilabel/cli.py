@@ -153,8 +153,10 @@ def show(
     data_dir: DataDir = None,
 ) -> None:
     """Draw a contact sheet with captions."""
-    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
-        raise typer.BadParameter("--out must end in .png, .jpg, .pdf or .svg")
+    if out.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise typer.BadParameter("--out must end in .png, .pdf or .svg")
+    if out.is_file() and (content := out.read_bytes()) and b"Matplotlib" not in content:
+        raise typer.BadParameter(f"{out} is not a contact sheet, and is not overwritten")
     figure = dataset.Dataset(name, data_dir).show(split, label=label, files=file or (), count=count)
     out.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(out)
@@ -168,6 +170,8 @@ def report(
     data_dir: DataDir = None,
 ) -> None:
     """Write one self-contained HTML page about a dataset."""
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter("--out must end in .html")
     page = looking.report_page(stored.find(name, data_dir))
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(page, encoding="utf-8")

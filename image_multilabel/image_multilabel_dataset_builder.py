@@ -48,8 +48,10 @@ class Builder(tfds_hooks.HookedBuilder):
             raise ValueError(f"This builder has no configs, and was given {config!r}.")
         # `tfds build image_multilabel/source=2024` passes a number.
         self._given = str(source) if isinstance(source, int | float) else source
-        self._data_dir_given = storage.absolute(data_dir) if data_dir else None
-        self._wanted_version = str(version) if version else None
+        self._home = stored.data_dir_or_default(data_dir)
+        self._wanted_version = (
+            None if not version or str(version) == "experimental_latest" else str(version)
+        )
         self._file_format = tfds.core.FileFormat(file_format).value if file_format else None
         self._workers = workers
         self._open_for_loading()
@@ -91,7 +93,7 @@ class Builder(tfds_hooks.HookedBuilder):
         self._open(self.name, str(self.version), root)
 
     def __getstate__(self) -> dict[str, Any]:
-        names = "_given", "_data_dir_given", "_wanted_version", "_file_format", "_workers"
+        names = "_given", "_home", "_wanted_version", "_file_format", "_workers"
         return {name: getattr(self, name) for name in names} | {
             "opened": (self.name, str(self.version))
         }
@@ -99,7 +101,7 @@ class Builder(tfds_hooks.HookedBuilder):
     def __setstate__(self, state: dict[str, Any]) -> None:
         name, version = state.pop("opened")
         self.__dict__.update(state)
-        self._open(name, version, self._data_dir_given)
+        self._open(name, version, self._home)
 
     @functools.cached_property
     def _source(self) -> Source | None:
@@ -121,7 +123,7 @@ class Builder(tfds_hooks.HookedBuilder):
         wanted = self._wanted_version or (own if self._given else "*")
         built = fnmatch.filter(self._built_versions(name), wanted)
         exact = settings.VERSION.fullmatch(wanted)
-        self._open(name, built[-1] if built else wanted if exact else own, self._data_dir_given)
+        self._open(name, built[-1] if built else wanted if exact else own, self._home)
 
     def _aim_at_source(self) -> None:
         self.__dict__.pop("_source", None)  # dataset.toml may have been edited since.
@@ -129,9 +131,9 @@ class Builder(tfds_hooks.HookedBuilder):
         if source and wanted and not fnmatch.fnmatch(source.settings.version, wanted):
             raise origin.other_version(source, wanted)
         if source:
-            self._open(source.settings.name, source.settings.version, self._data_dir_given)
+            self._open(source.settings.name, source.settings.version, self._home)
         elif not wanted:
-            self._open(self.name, str(type(self).VERSION), self._data_dir_given)
+            self._open(self.name, str(type(self).VERSION), self._home)
 
     def _source_to_build(self, download_dir: storage.PathLike | None, config: Any) -> Source | None:
         """None if the dataset is built and there is no source to compare it with."""
@@ -148,7 +150,7 @@ class Builder(tfds_hooks.HookedBuilder):
         return self._source or origin.from_manual_dir(manual_dir, self.name, str(self.version))
 
     def _built_versions(self, name: str) -> list[str]:
-        return stored.versions_in(stored.data_dir_or_default(self._data_dir_given) / name)
+        return stored.versions_in(self._home / name)
 
     def _refuse_overrides(self) -> None:
         for method in ("_split_generators", "_generate_examples"):

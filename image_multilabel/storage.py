@@ -25,6 +25,13 @@ def open_file(path: PathLike, mode: str = "rb") -> IO[bytes]:
     return cast(IO[bytes], epath.Path(path).open(mode) if is_remote(path) else open(path, mode))
 
 
+def read(path: str) -> bytes:
+    if is_remote(path):
+        return bytes(epath.Path(path).read_bytes())
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
 def size(path: PathLike) -> int:
     return int(epath.Path(path).stat().length) if is_remote(path) else os.stat(path).st_size
 

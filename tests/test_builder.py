@@ -25,7 +25,8 @@ def load(data_dir, name="pets", **options):
 
 
 def test_the_record_and_the_metadata(source, data_dir):
-    toml = 'description = "Ours"\nlicense = "CC0"\nhomepage = "https://example.com"\nimages.size = [4, 6]'
+    toml = 'description = "Ours"\nlicense = "CC0"\nhomepage = "https://example.com"'
+    toml += "\nimages.size = [4, 6]"
     Builder(source=pets(source, toml=toml), data_dir=data_dir).download_and_prepare()
     shutil.rmtree(source)
     examples, info = load(data_dir)
@@ -166,7 +167,7 @@ def test_a_data_dir_inside_the_source_is_no_part_of_it(source, build, capsys):
 
 def test_manual_dir_refuses_a_dataset_toml_that_disagrees(source, data_dir):
     config = tfds.download.DownloadConfig(manual_dir=pets(source))
-    with pytest.raises(SourceError, match="tfds build image_multilabel/source=.* --imports"):
+    with pytest.raises(SourceError, match=r"tfds build image_multilabel/source=.* --imports"):
         Builder(data_dir=data_dir).download_and_prepare(download_config=config)
     with pytest.raises(SourceError, match="no source folder"):
         Builder(data_dir=data_dir).download_and_prepare()

@@ -78,6 +78,8 @@ def test_check_and_its_workers_import_neither_tensorflow_nor_tfds(source):
         (["info", "pets", "--data-dir", "."], 1, "no dataset"),
         (["verify", "../pets"], 1, "not the name of a dataset"),
         (["extract", "source/0.png", "--to", "out"], 1, "no TFRecord"),
+        (["show", "pets", "--out", "source/0.png"], 2, "not overwritten"),
+        (["report", "pets", "--out", "source/labels.csv"], 2, "must end in .html"),
         (["build"], 2, "Missing argument"),
         (["init", "source", "--val", "0.6", "--test", "0.5"], 2, "leave something"),
         (["extract", "x", "--to", "out", "--shape", "big"], 2, "32,32,3"),

@@ -30,7 +30,7 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("part", LEVEL)
+@pytest.mark.parametrize("part", sorted(LEVEL))
 def test_imports_go_down(part):
     paths = list((PACKAGE / part).rglob("*.py")) or [PACKAGE / f"{part}.py"]
     for path in paths:

@@ -15,7 +15,8 @@ batch = next(iter(data))
 for name, labels in zip(batch["filename"].numpy(), batch["labels"].numpy().tolist()):
     n = int(name.split(b".")[0])
     assert labels == [n % 2 == 0, n % 3 == 0]
-model = keras.Sequential([keras.layers.Rescaling(1 / 255), keras.layers.Flatten(), keras.layers.Dense(2)])
+layers = keras.layers
+model = keras.Sequential([layers.Rescaling(1 / 255), layers.Flatten(), layers.Dense(2)])
 model.compile("sgd", keras.losses.BinaryCrossentropy(from_logits=True))
 assert model.train_on_batch(batch["image"], batch["labels"]) > 0
 print(batch["image"].shape, batch["labels"].shape, info.metadata["class_names"])

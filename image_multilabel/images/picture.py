@@ -15,7 +15,7 @@ Pixels = NDArray[np.uint8]
 class ImageError(Exception):
     """The bytes are not a usable image. `cause` follows the file's name in a sentence."""
 
-    def __init__(self, cause: str, remedy: str = "Replace the file, or remove it.") -> None:
+    def __init__(self, cause: str, remedy: str = 'Replace it, or set on_error = "skip".') -> None:
         super().__init__(cause, remedy)
         self.cause = cause
         self.remedy = remedy

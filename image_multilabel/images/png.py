@@ -3,6 +3,7 @@
 Pillow accepts bad checksums and short pixel data; TensorFlow does not.
 """
 
+import functools
 import struct
 import zlib
 from typing import NamedTuple
@@ -43,24 +44,28 @@ def check(data: bytes) -> Header:
     kinds, stream, tidy = _read_chunks(data)
     if kinds[0] != b"IHDR" or data[8:12] != b"\0\0\0\x0d":
         raise ImageError("is a damaged PNG: it has no header")
-    width, height, depth, colour, *methods, interlace = struct.unpack_from(">IIBBBBB", data, 16)
+    height, width, channels, plain, passes = _layout(data[16:29])
+    tidy &= _check_rows(stream, passes)
+    # libpng holds a stream to the window that it declares, and zlib by itself does not.
+    window = 1 << ((stream[0] >> 4) + 8)
+    tidy &= window >= 2**15 or window >= sum(rows * row_bytes for rows, row_bytes in passes)
+    extra = set(kinds) - _ESSENTIAL
+    return Header(height, width, channels, tidy and plain and extra <= _INERT, bool(extra))
+
+
+@functools.lru_cache(64)  # Small images come by the million, all with one header.
+def _layout(header: bytes) -> tuple[int, int, int, bool, list[tuple[int, int]]]:
+    """Height, width, channels, whether it is 8-bit gray or RGB, and each pass's rows and bytes."""
+    width, height, depth, colour, *methods, interlace = struct.unpack(">IIBBBBB", header)
     if colour not in _SAMPLES or depth not in (1, 2, 4, 8, 16) or any(methods) or interlace > 1:
         raise ImageError("is a damaged PNG: its header is invalid")
     check_size(height, width)
-
     passes = []
     for top, row_step, left, column_step in _ADAM7 if interlace else _ONE_PASS:
         if columns := len(range(left, width, column_step)):
             row_bytes = 1 + (columns * _SAMPLES[colour] * depth + 7) // 8
             passes.append((len(range(top, height, row_step)), row_bytes))
-    tidy &= _check_rows(stream, passes)
-
-    # libpng holds a stream to the window that it declares, and zlib by itself does not.
-    window = 1 << ((stream[0] >> 4) + 8)
-    tidy &= window >= min(2**15, sum(rows * row_bytes for rows, row_bytes in passes))
-    extra = set(kinds) - _ESSENTIAL
-    portable = tidy and depth == 8 and colour in (_GRAY, _RGB) and extra <= _INERT
-    return Header(height, width, _SAMPLES[colour], portable, bool(extra))
+    return height, width, _SAMPLES[colour], depth == 8 and colour in (_GRAY, _RGB), passes
 
 
 def _read_chunks(data: bytes) -> tuple[list[bytes], bytes, bool]:

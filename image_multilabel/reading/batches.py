@@ -32,7 +32,7 @@ def pipeline(
 ) -> Any:
     parts = slices.stretches(stored, split)
     if not (total := sum(len(part.rows) for part in parts)):
-        cause = f"{quote(str(split))} holds no examples"
+        cause = f"{quote(split)} holds no examples"
         raise SourceError.of("empty split", stored.full_name, cause, "Take a larger slice.")
     places = tf.data.Dataset.range(len(parts))
     if shuffle:

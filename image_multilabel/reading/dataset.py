@@ -1,5 +1,6 @@
 """`image_multilabel.Dataset`."""
 
+import itertools
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
@@ -68,12 +69,15 @@ class Dataset:
         labels = list(manifest.labels(whole))
         frame.insert(2, "labels", [[names[index] for index in one.positive] for one in labels])
         if self._stored.metadata["record_settings"]["label_mask"]:
-            # A list for each distinct set, since most of 20,000 classes may be unknown.
-            unknown = {
-                one: [names[index] for index in np.flatnonzero(mask(one, len(names)) == 0)]
-                for one in set(labels)
-            }
-            frame.insert(3, "unknown", [unknown[one] for one in labels])
+            if self._stored.compresses_labels:  # Spelt out, it would be rows times classes.
+                frame["unknown"] = [[names[index] for index in one.unknown] for one in labels]
+                frame["negative"] = [[names[index] for index in one.negative] for one in labels]
+                frame["rest_unknown"] = [one.rest_unknown for one in labels]
+            else:
+                known = {one: mask(one, len(names)) for one in set(labels)}
+                frame["unknown"] = [
+                    list(itertools.compress(names, known[one] == 0)) for one in labels
+                ]
         if "fields" in whole.column_names:
             fields = whole["fields"].combine_chunks()
             for field, values in zip(fields.type, fields.flatten(), strict=True):

@@ -19,9 +19,11 @@ class Stretch(NamedTuple):
 def stretches(stored: Stored, split: str) -> list[Stretch]:
     import tensorflow_datasets as tfds  # Its rounding must be the one that `tfds.load` uses.
 
-    for name in re.findall(r"(?:^|\+)\s*([^\[+]*?)\s*(?=\[|\+|$)", str(split)):
-        if name != "all" and isinstance(split, str):
-            stored.rows_of(name)
+    if not isinstance(split, str):
+        raise TypeError(f'`split` must be text, such as "train" or "train+test", not {split!r}')
+    for part in split.split("+"):
+        if part.strip() != "all":
+            stored.rows_of(part.partition("[")[0].strip())
     template = tfds.core.ShardedFileTemplate(
         data_dir=stored.path, dataset_name=stored.info["name"], filetype_suffix=stored.file_format
     )
@@ -36,7 +38,7 @@ def stretches(stored: Stored, split: str) -> list[Stretch]:
     try:
         instructions = tfds.core.SplitDict(infos)[split].file_instructions
     except (ValueError, KeyError, AssertionError) as error:
-        cause = f"{quote(str(split))} is not a slice of a split: {str(error).splitlines()[0]}"
+        cause = f"{quote(split)} is not a slice of a split: {str(error).splitlines()[0]}"
         raise SourceError.of(
             "no such split", stored.full_name, cause, "Write it like train[:10%]."
         ) from None

@@ -12,7 +12,7 @@ from image_multilabel import console, storage
 from image_multilabel.problems import Problem, SourceError, quote
 
 FILE_NAME = "SHA256SUMS"
-RESTORE = "Pull the version again, or build it again with --overwrite."
+RESTORE = "Copy it again from where it is whole, or build it again with --overwrite."
 
 Sums = dict[str, str]
 

@@ -50,7 +50,8 @@ class ShardReader:
         except (OSError, RuntimeError, ValueError, IndexError):
             record = b""
         if google_crc32c.value(record) != place.crc32c:
-            cause = f"record {place.index_in_shard + 1} is damaged: it fails its checksum"
+            number = place.index_in_shard + 1
+            cause = f"record {number} is damaged, or the version was replaced since it was opened"
             raise SourceError([integrity.damaged(path, cause)])
         return record
 

@@ -77,10 +77,12 @@ def _clear_leftovers(target: epath.Path) -> None:
 
 def _settle(replaced: epath.Path, target: epath.Path) -> None:
     """Drops the old data if the new is in place, and else puts it back."""
-    if target.exists():
-        replaced.rmtree()
-    else:
+    if not target.exists():
         replaced.rename(target)
+    elif os.path.islink(replaced):  # What it points to is not ours to delete.
+        os.unlink(replaced)
+    else:
+        replaced.rmtree()
 
 
 def _flush(folder: epath.Path) -> None:

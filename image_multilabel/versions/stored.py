@@ -219,7 +219,7 @@ def name_in(reference: str) -> str:
     if not settings.NAME.fullmatch(name.lower()):
         cause = f"{quote(reference)} is not the name of a dataset"
         raise NotFoundError.of(
-            "no such dataset", reference, cause, "Write it as name or name:1.0.0."
+            "no such dataset", reference, cause, f"Write it like {settings.valid_name(name)}:1.0.0."
         )
     return name
 

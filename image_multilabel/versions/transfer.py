@@ -30,10 +30,13 @@ class Result(NamedTuple):
     full_name: str
     target: str
     copied: bool
+    same_files: bool
 
     def __str__(self) -> str:
         state = "is copied to" if self.copied else "was already in"
-        return f"{self.full_name} {state} {self.target}, and verified."
+        rest = " It is left as it is: the same examples, under another description or layout."
+        line = f"{self.full_name} {state} {self.target}, and verified."
+        return line if self.same_files else line + rest
 
 
 def copy(
@@ -45,7 +48,10 @@ def copy(
         home = Folder.at(origin) / name
         versions = [v for v in stored.in_order(home.names()) if (home / v).is_loadable]
         if not versions:
-            raise NotFoundError.among("dataset", name, origin, _dataset_names(Folder.at(origin)))
+            if names := _dataset_names(Folder.at(origin)):
+                raise NotFoundError.among("dataset", name, origin, names)
+            remedy = "Check the address: it is the folder above <name>/<version>."
+            raise NotFoundError.of("no such dataset", origin, "there is no dataset here", remedy)
         version = stored.choose_version(reference, versions, home)
         original = _inspect(home / version, name, version)
     with _store_errors(destination):
@@ -53,7 +59,8 @@ def copy(
         copied = (
             _copy_to_disk(original, target, share) if target.is_local else _upload(original, target)
         )
-    return Result(f"{name}:{version}", str(target), copied)
+        same_files = target.read(integrity.FILE_NAME) == original.sums_file
+    return Result(f"{name}:{version}", str(target), copied, same_files)
 
 
 def _dataset_names(root: Folder) -> list[str]:
@@ -139,6 +146,8 @@ def _copy_to_disk(original: _Original, target: Folder, share: bool) -> bool:
     path = epath.Path(target.path)
     new_parents = [parent for parent in path.parents if not parent.exists()]
     with staging.workspace(path) as scratch:
+        for parent in {path.parent, *new_parents} if share else ():
+            _allow(parent, 0o075)  # The group can publish the next version beside this one.
         if _is_there(original, target, trial_may_go=not share):
             return False
         aside = scratch / path.parent.name / path.name
@@ -150,9 +159,7 @@ def _copy_to_disk(original: _Original, target: Folder, share: bool) -> bool:
         if share:
             for file in aside.iterdir():
                 _allow(file, 0o044)
-            # Whoever is in the group can publish the next version beside this one.
-            for folder, bits in [(aside, 0o055), *((parent, 0o075) for parent in new_parents)]:
-                _allow(folder, bits)
+            _allow(aside, 0o055)
         staging.swap_in(aside, path)
     return True
 

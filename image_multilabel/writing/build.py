@@ -15,7 +15,7 @@ from image_multilabel import console
 from image_multilabel.problems import SourceError, count, describe
 from image_multilabel.source import split_lock
 from image_multilabel.source.plan import Example, Plan
-from image_multilabel.versions import checksums, staging, statistics, stored
+from image_multilabel.versions import checksums, integrity, staging, statistics, stored
 from image_multilabel.versions.stored import Stored
 from image_multilabel.views import text
 from image_multilabel.writing import examination, guard, sealing, survey, tfds_hooks
@@ -35,6 +35,7 @@ def run(request: Request, builder: tfds_hooks.HookedBuilder) -> None:
             found = _survey(request, scratch, runner)
             if request.cap == 0:
                 return
+            guard.refuse_source_in_target(found, request.target)
             built = _version_to_honour(request)
             if built:
                 _refuse_bad_rows(found, runner)
@@ -87,13 +88,15 @@ def _survey(request: Request, scratch: epath.Path, runner: Runner) -> Survey:
 def _version_to_honour(request: Request) -> Stored | None:
     """The version that is there, unless it is a trial build or the user asked to replace it."""
     target = request.target
-    if request.config.download_mode.overwrite_dataset:
-        return None
+    overwrite = request.config.download_mode.overwrite_dataset
     if stored.is_built(target):
-        return built if (built := Stored(target)).cap is None else None
-    if target.is_dir() and any(target.iterdir()):
+        return None if overwrite or (built := Stored(target)).cap is not None else built
+    names = {path.name for path in target.iterdir()} if target.is_dir() else set()
+    was_dataset = not names.isdisjoint({stored.INFO, stored.FEATURES, integrity.FILE_NAME})
+    if names and not (was_dataset and overwrite):
         cause = "this folder holds files, but no dataset that can be loaded"
-        raise SourceError.of("damaged dataset", target, cause, "Move it away, or pass --overwrite.")
+        remedy = "Move it away, or pass --overwrite." if was_dataset else "Move it away."
+        raise SourceError.of("damaged dataset", target, cause, remedy)
     return None
 
 
@@ -125,7 +128,7 @@ def _examine(
 ) -> tuple[Examination, Verdict]:
     _refuse_bad_rows(found, runner)
     settings, home = found.source.settings, request.target.parent
-    guard.warn_of_moved_classes(home, settings, found.plan)
+    guard.warn_of_moves(home, settings, found.plan)
     examples = list(_in_stored_order(found.plan, request.cap))
     _refuse_too_many_shards(examples, request.config.num_shards)
     if donor := Donor.find(home, settings) if request.cap is None else None:
@@ -170,8 +173,10 @@ def _importing_tensorflow(request: Request) -> Iterator[None]:
         return
     importing = threading.Thread(target=importlib.import_module, args=["tensorflow"])
     importing.start()
-    yield
-    importing.join()
+    try:
+        yield
+    finally:
+        importing.join()
 
 
 def _remember(found: Survey, request: Request) -> None:

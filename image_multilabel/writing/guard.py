@@ -1,11 +1,12 @@
 """A version means one thing: compares a source with what was built before."""
 
+import os
 from dataclasses import replace
 
 from etils import epath
 
-from image_multilabel import console
-from image_multilabel.problems import SourceError, listing
+from image_multilabel import console, storage
+from image_multilabel.problems import SourceError, count, listing
 from image_multilabel.settings import Settings, toml_value
 from image_multilabel.source.plan import Plan
 from image_multilabel.versions import diff, manifest, snapshot, stored
@@ -13,6 +14,16 @@ from image_multilabel.versions.stored import Stored
 from image_multilabel.writing import examination
 from image_multilabel.writing.survey import Survey
 from image_multilabel.writing.workers import Runner
+
+
+def refuse_source_in_target(found: Survey, target: epath.Path) -> None:
+    """The target is replaced whole, so nothing that was read may lie in it."""
+    real = os.fspath if storage.is_remote(target) else os.path.realpath
+    folders = {os.path.dirname(example.path) for example in found.plan.examples}
+    for path in (found.source.folder, *found.plan.label_files.values(), *folders):
+        if f"{real(path)}/".startswith(f"{real(target)}/"):
+            cause = "the dataset would go here, and the source lies in this folder"
+            raise SourceError.of("bad path", target, cause, "Choose another data_dir.")
 
 
 def refuse_change(found: Survey, built: Stored, runner: Runner) -> None:
@@ -47,16 +58,26 @@ def refuse_change(found: Survey, built: Stored, runner: Runner) -> None:
     )
 
 
-def warn_of_moved_classes(home: epath.Path, settings: Settings, plan: Plan) -> None:
+def warn_of_moves(home: epath.Path, settings: Settings, plan: Plan) -> None:
     lower = [
         v for v in stored.versions_in(home) if stored.numbers(v) < stored.numbers(settings.version)
     ]
     if not lower:
         return
     try:
-        before = Stored(home / lower[-1]).class_names
+        earlier = Stored(home / lower[-1])
+        before, was_in = (
+            earlier.class_names,
+            dict(manifest.rows(earlier.manifest, "filename", "split")),
+        )
     except SourceError:  # Told of when it was passed over for reuse.
         return
+    if strays := [e.filename for e in plan.examples if was_in.get(e.filename, e.split) != e.split]:
+        hint = " Is splits.lock missing?" if settings.splits.fractions else ""
+        console.warn(
+            f"the split of {count(len(strays), 'image')} is not that of {lower[-1]}, so the scores "
+            f"of the two cannot be compared: {listing(strays)}.{hint}"
+        )
     if moved := diff.moved_classes(before, plan.class_names):
         steps = listing(f"{change['name']} {change['old']} -> {change['new']}" for change in moved)
         order = list(dict.fromkeys([*before, *plan.class_names]))

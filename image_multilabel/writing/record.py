@@ -1,5 +1,6 @@
 """One example as TFDS takes it, and as the record that TFDS would make of it."""
 
+import functools
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from image_multilabel.source.plan import Plan, Value
 from image_multilabel.versions.example_proto import Example
 
 _NO_CLASS = -1
+_multi_hot = functools.lru_cache(256)(label_vectors.multi_hot)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Recipe:
     ) -> dict[str, Any]:
         example: dict[str, Any] = {
             "image": image.data,
-            "labels": label_vectors.multi_hot(labels.positive, self.class_count),
+            "labels": _multi_hot(labels.positive, self.class_count),
             "filename": filename,
             "height": image.height,
             "width": image.width,

@@ -54,14 +54,10 @@ class BatchResult(NamedTuple):
 
 def read_image(path: str) -> bytes:
     try:
-        with storage.open_file(path) as file:
-            data = file.read(2**16)  # Most small images end here, and need no look at their size.
-            if len(data) < 2**16:
-                return data
-            if (size := storage.size(path)) > limits.FILE_BYTES:
-                cause = f"has {size:,} bytes, past the limit of {limits.FILE_BYTES:,}"
-                raise ImageError(cause, "Shrink it, or cut it into tiles.")
-            return data + file.read()
+        if (size := storage.size(path)) > limits.FILE_BYTES:
+            cause = f"has {size:,} bytes, past the limit of {limits.FILE_BYTES:,}"
+            raise ImageError(cause, "Shrink it, or cut it into tiles.")
+        return storage.read(path)
     except OSError as error:
         remedy = "Check that it is there and that you may read it."
         raise ImageError(f"cannot be read: {error.strerror or 'I/O error'}", remedy) from None

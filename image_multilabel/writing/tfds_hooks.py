@@ -41,9 +41,7 @@ class HookedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
     name: str
     _prepared: Prepared | None = None
 
-    def _open(
-        self, name: str, version: str, data_dir: epath.Path | None, file_format: Any = None
-    ) -> None:
+    def _open(self, name: str, version: str, data_dir: epath.Path, file_format: Any = None) -> None:
         """Runs TFDS's constructor, again if need be, for this name and version."""
         for cached in _CACHED_BY_TFDS:
             self.__dict__.pop(cached, None)

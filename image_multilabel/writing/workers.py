@@ -22,6 +22,13 @@ _FEW_IMAGES = 32  # Done sooner than a worker could start.
 _LARGEST_BATCH = 1000
 _BATCHES_FOR_EACH_WORKER = 32  # So that they finish together.
 _WAITING_FOR_EACH_WORKER = 4
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc hands each image's buffers back to the system, and faulting them in again
+    # takes a third of a worker's time.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+}
 
 
 class Runner(Protocol):
@@ -65,7 +72,7 @@ class Workers:
             self.count,
             initializer=_start_worker,
             initargs=(os.getpid(),),
-            env={"OPENBLAS_NUM_THREADS": "1"},
+            env=_ENVIRONMENT,
         )
         waiting: deque[Future[_Result]] = deque()
         try:

@@ -211,3 +211,40 @@ def test_an_npz_with_a_pickle_or_too_few_labels_is_refused(tmp_path, extract):
     assert "pickles are not loaded" in extract(tmp_path / "a.npz", status=1)
     np.savez(tmp_path / "a.npz", images=PIXELS, labels=[0, 1])
     assert "labels has 2" in extract(tmp_path / "a.npz", status=1)
+
+
+def test_ids_keep_their_numbers_and_a_split_field_counts(tmp_path, extract):
+    records = [
+        {"image": encoded(picture(n)), "label": label, "split": split}
+        for n, (label, split) in enumerate([(1, b"train"), (5, b"test")])
+    ]
+    data = extract(write_records(tmp_path / "a.tfrecord", records))
+    assert [data.examples(split)[0]["label"] for split in ("train", "test")] == [1, 5]
+
+
+def test_boxes_of_one_class_are_ids(tmp_path, extract):
+    records = [
+        {"image": encoded(picture(n, (6, 5))), "image/object/class/label": [1, 1]} for n in range(3)
+    ]
+    assert labels_by_pixels(extract(write_records(tmp_path / "a.tfrecord", records))) == [["1"]] * 3
+
+
+def test_the_class_names_beside_tfds_shards(tmp_path, extract):
+    (tmp_path / "label.labels.txt").write_text("ant\nbee\nfly\n")
+    records = [
+        {"image": encoded(picture(n, (6, 5))), "label": label} for n, label in enumerate([2, 0, 2])
+    ]
+    write_records(tmp_path / "bugs-train.tfrecord-00000-of-00001", records)
+    assert labels_by_pixels(extract(tmp_path)) == [["fly"], ["ant"], ["fly"]]
+
+
+def test_npz_names_belong_to_their_own_labels(tmp_path, extract):
+    path = tmp_path / "a.npz"
+    np.savez(path, x=PIXELS, y=[1, 2, 3], class_names=["ant", "bee", "fly"])
+    assert "the label 3, and there are 3 class names" in extract(path, status=1)
+    np.savez(path, x_train=PIXELS, y_train=[0, 1, 0], x_test=PIXELS, test_labels=[0, 1, 0])
+    assert "one name" in extract(path, status=1)
+    names = {"fine_label_names": ["ant", "bee"], "coarse_label_names": ["bug", "bird"]}
+    np.savez(path, x=PIXELS, fine_labels=[0, 0, 1], coarse_labels=[0, 1, 0], **names)
+    data = extract(path, "--label-key", "coarse_labels")
+    assert labels_by_pixels(data) == [["bug"], ["bird"], ["bug"]]

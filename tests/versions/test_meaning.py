@@ -71,7 +71,7 @@ def test_an_empty_folder_is_not_reused_and_a_damaged_version_is_not_passed(sourc
     (data_dir / "pets/1.0.0").mkdir(parents=True)
     assert len(build(pets(source)).table()) == 6
     flip_byte(next(data_dir.glob("pets/1.0.0/*tfrecord*")))
-    with pytest.raises(SourceError, match="tfrecord.*damaged.*--overwrite"):
+    with pytest.raises(SourceError, match=r"tfrecord.*damaged.*--overwrite"):
         build()
     assert len(build(overwrite=True).examples()[:]) == 6
 
@@ -146,3 +146,18 @@ def test_verify_names_each_damaged_or_missing_file(source, data_dir, build, comm
             damage()
             assert path.name in command("verify", "pets:1.0.0", "--data-dir", data_dir, status=1)
         path.write_bytes(whole)
+
+
+def test_overwrite_replaces_nothing_but_a_dataset(source, data_dir, build, tmp_path):
+    before = contents(pets(data_dir / "pets/1.0.0"))
+    for folder in (data_dir / "pets/1.0.0", pets(source)):
+        with pytest.raises(SourceError):
+            build(folder, overwrite=True)
+    assert contents(data_dir / "pets/1.0.0") == before
+
+    build(version="2.0.0")
+    (data_dir / "pets/2.0.0").rename(tmp_path / "far")
+    (data_dir / "pets/2.0.0").symlink_to(tmp_path / "far")
+    build(version="2.0.0", overwrite=True)
+    assert contents(tmp_path / "far") == contents(data_dir / "pets/2.0.0")
+    assert sorted(os.listdir(data_dir / "pets")) == ["1.0.0", "2.0.0"]

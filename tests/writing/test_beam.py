@@ -22,8 +22,8 @@ def beam_build(source, tmp_path, build):
         (source / "3.jpg").write_bytes(b"")
         build(data_dir=tmp_path / "local")
         (source / "splits.lock").unlink()
-        line = f"build image_multilabel/source={source} --imports image_multilabel --data_dir {tmp_path}/beam"
-        return [*line.split(), f"--beam_pipeline_options={options}"]
+        line = f"build image_multilabel/source={source} --imports image_multilabel"
+        return [*line.split(), f"--data_dir={tmp_path}/beam", f"--beam_pipeline_options={options}"]
 
     return arguments
 

@@ -43,7 +43,7 @@ def test_downloads_are_built_registered_and_checked(
     assert not any(b"secret" in data for data in contents(data_dir / "pets").values())
 
     offer(www, 5)
-    with pytest.raises(SourceError, match="photos.zip: the download does not match"):
+    with pytest.raises(SourceError, match=r"photos.zip: the download does not match"):
         build(data_dir=tmp_path / "elsewhere")
     assert len(build(version="2.0.0").table()) == 5
 
@@ -53,7 +53,7 @@ def test_a_plain_file_can_be_the_labels_and_a_dead_url_is_named(source, build, s
     www.mkdir()
     (pets(source) / "labels.csv").rename(www / "my labels.csv")
     assert build(downloads=[f"{url}/my%20labels.csv"]).class_names == ["cat", "dog"]
-    with pytest.raises(SourceError, match="gone.zip: it cannot be downloaded.*404"):
+    with pytest.raises(SourceError, match=r"gone.zip: it cannot be downloaded.*404"):
         build(downloads=[f"{url}/gone.zip"])
 
 

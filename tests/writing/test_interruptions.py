@@ -109,8 +109,8 @@ def test_a_script_needs_no_main_guard(source, data_dir, tmp_path):
     (tmp_path / "script.py").write_text(
         "import image_multilabel, tensorflow_datasets as tfds\n"
         "print('started')\n"
-        f"tfds.builder('image_multilabel', source={str(pets(source, 80))!r}, data_dir={str(data_dir)!r},"
-        " workers=2, file_format='parquet').download_and_prepare()\n"
+        f"tfds.builder('image_multilabel', source={str(pets(source, 80))!r},"
+        f" data_dir={str(data_dir)!r}, workers=2, file_format='parquet').download_and_prepare()\n"
     )
     printed = run("python", tmp_path / "script.py").stdout
     assert (printed.count("started"), printed.count("80 examples")) == (1, 1)

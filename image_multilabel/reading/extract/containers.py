@@ -8,7 +8,8 @@ import struct
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import IO, Any, NamedTuple, cast
 
 import google_crc32c
@@ -16,13 +17,14 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from image_multilabel import limits, storage
-from image_multilabel.problems import SourceError, listing
+from image_multilabel.problems import SourceError
 from image_multilabel.settings import SPLIT_SYNONYMS
 from image_multilabel.source import split_names
 from image_multilabel.versions import example_proto
 
 _CRC_MASK = 0xA282EAD8
-_CLASS_NAME_KEYS = ("class_names", "label_names", "classes", "fine_label_names")
+_CLASS_NAMES = re.compile(r"\w*(class|label)_names|classes")
+_LABELS = re.compile(r"label|target|^y$", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -32,7 +34,8 @@ class Record(NamedTuple):
     split: str
     fields: dict[str, Any]
     """Lists of bytes, ints or floats. The pixels of an .npz are an array."""
-    class_names: tuple[str, ...] = ()
+    name_lists: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    """The file's lists of class names, by their own names."""
 
     def error(self, cause: str, remedy: str) -> SourceError:
         return SourceError.of("bad record", self.file, f"record {self.number} {cause}", remedy)
@@ -61,8 +64,15 @@ def _split_of(path: str) -> str:
 
 def _tfrecords(path: str, file: IO[bytes]) -> Iterator[Record]:
     split = _split_of(path)
+    # TFDS keeps the names of each ClassLabel in a file beside the shards.
+    name_lists = {
+        f"{names.name.removesuffix('.labels.txt').removesuffix('s')}_names": tuple(
+            names.read_text().splitlines()
+        )
+        for names in storage.absolute(path).parent.glob("*.labels.txt")
+    }
     for number in itertools.count(1):
-        record = Record(path, number, split, {})
+        record = Record(path, number, split, {}, name_lists)
         try:
             if not (header := file.read(12)):
                 return
@@ -104,36 +114,33 @@ def _masked_crc(data: bytes) -> bytes:
 def _npz_records(path: str, file: IO[bytes]) -> Iterator[Record]:
     """Arrays such as x_train and y_train become the fields x and y of the split train."""
     arrays = _load_arrays(path, file)
-    class_names: tuple[str, ...] = ()
-    for key in _CLASS_NAME_KEYS:
-        if key in arrays and arrays[key].dtype.kind in "SU":
-            class_names = tuple(v.decode(errors="replace") for v in _values(arrays.pop(key)))
+    name_lists = {
+        key: tuple(name.decode(errors="replace") for name in _values(arrays.pop(key)))
+        for key in list(arrays)
+        if _CLASS_NAMES.fullmatch(key) and arrays[key].dtype.kind in "SU"
+    }
     by_split: dict[str, dict[str, Any]] = defaultdict(dict)
     for key, array in arrays.items():
         split = split_names.of_name(key)
-        name = (
-            "_".join(w for w in split_names.words(key) if w not in SPLIT_SYNONYMS) if split else key
-        )
+        rest = [word for word in split_names.words(key) if not split_names.of_name(word)]
         if array.ndim:
-            by_split[split or _split_of(path)][name or "images"] = array
+            by_split[split or _split_of(path)]["_".join(rest) or "images" if split else key] = array
     for split, columns in by_split.items():
-        count = len(max(columns.values(), key=lambda array: array.size))
-        if uneven := [
-            f"{n} has {len(array):,}" for n, array in columns.items() if len(array) != count
-        ]:
-            if len(columns) - len(uneven) < 2 and len(columns) > 1:
-                cause = f"there are {count:,} images in {split}, and {listing(uneven)}"
+        images = max(columns, key=lambda name: columns[name].size)
+        count = len(columns[images])
+        for name, array in list(columns.items()):
+            if len(array) != count and (len(columns) == 2 or _LABELS.search(name)):
+                cause = f"there are {count:,} images in {split}, and {name} has {len(array):,}"
                 raise SourceError.of("bad record", path, cause, "Save one label for each image.")
-            columns = {name: array for name, array in columns.items() if len(array) == count}
-        largest = max(columns, key=lambda name: columns[name].size)
         for row in range(count):
             fields = {
                 name: array[row]
-                if array.ndim > 2 or (name == largest and array.ndim == 2)
+                if array.ndim > 2 or (name == images and array.ndim == 2)
                 else _values(array[row])
                 for name, array in columns.items()
+                if len(array) == count
             }
-            yield Record(path, row + 1, split, fields, class_names)
+            yield Record(path, row + 1, split, fields, name_lists)
 
 
 def _load_arrays(path: str, file: IO[bytes]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from image_multilabel.reading.extract import containers, foreign_labels, pixels
 from image_multilabel.reading.extract.containers import Record
 from image_multilabel.reading.extract.folder import Folder, Layout
 from image_multilabel.reading.extract.options import Options
+from image_multilabel.settings import SPLIT_SYNONYMS
 
 _SAMPLE = 200
 _IMAGE_KEYS = (
@@ -63,9 +64,14 @@ def extract(
                 else pixels.to_png(found, white, record)
             )
             gray &= found is not None and found.shape[2] == 1
-            name = _text(record, keys.name) or f"{record.split}/{len(written):06}"
+            split = SPLIT_SYNONYMS.get(_text(record, "split").lower(), record.split)
+            name = _text(record, keys.name) or f"{split}/{len(written):06}"
+            if keys.label and keys.label not in record.fields:
+                _refuse_other_labels(record, keys.label)
             kept = {key: record.fields.get(key) for key in (keys.label, keys.text) if key}
-            written.append((folder.add_image(name, data), record._replace(fields=kept)))
+            written.append(
+                (folder.add_image(name, data), record._replace(split=split, fields=kept))
+            )
             bar.update()
     class_names, labels = foreign_labels.read(
         [r for _, r in written], keys.label, keys.text, options
@@ -83,7 +89,17 @@ def _raw(record: Record, keys: _Keys, options: Options) -> Any:
         raise record.error(
             f"has nothing in `{keys.image}`", "Name the image's field with --image-key."
         )
+    images = record.fields[keys.image]
+    if isinstance(images[0], bytes) and len(images) > 1:
+        raise record.error(f"has {len(images)} images in `{keys.image}`", "Only one is supported.")
     return pixels.raw_pixels(record, keys.image, options)
+
+
+def _refuse_other_labels(record: Record, key: str) -> None:
+    for other in record.fields:
+        if other.lower() in _LABEL_KEYS:
+            cause = f"has its labels in `{other}`, where others have them in `{key}`"
+            raise record.error(cause, "Give them one name, or extract their files one by one.")
 
 
 def _describe(sample: list[Record]) -> str:

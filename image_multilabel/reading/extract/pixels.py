@@ -118,4 +118,9 @@ def _from_bytes(data: bytes, shape: tuple[int, ...] | None, record: Record) -> N
     integers = np.frombuffer(data, f"<u{width:.0f}")
     # As floats, small integers would be vanishingly small numbers, which no picture has.
     is_integer = width == 2 or 0 < integers.max() < 2**16
-    return integers if is_integer else np.frombuffer(data, f"<f{width:.0f}")
+    samples = integers if is_integer else np.frombuffer(data, f"<f{width:.0f}")
+    if not is_integer and not (np.abs(samples) < 2**16).all():
+        raise record.error(
+            f"has {len(data):,} bytes, which do not fit the shape {shape}", _SHAPE_FLAG
+        )
+    return samples
