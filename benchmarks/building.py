@@ -28,13 +28,14 @@ def relabelled(source):
 
 def compare(spec, rounds):
     source, runs = inputs.made(spec), defaultdict(list)
-    warm(source)
     arguments = [spec.ending, *filter(None, [spec.stored_size])]
     for _ in range(rounds):
+        warm(source)
         runs["ours"].append(our_build(source, emptied(OUT)))
         if spec is inputs.PHOTOS:
             runs["label edits"].append(our_build(relabelled(source), OUT))
         for peer in PEERS:
+            warm(source)
             script = Path(__file__).with_name("peers.py")
             runs[peer].append(
                 measure(sys.executable, script, peer, source, emptied(OUT), *arguments)

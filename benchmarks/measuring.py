@@ -54,5 +54,9 @@ def emptied(folder):
 
 
 def warm(folder):
-    for path in folder.rglob("*.*"):
-        path.read_bytes()
+    """Reads every file, so that it is in the page cache."""
+    subprocess.run(
+        ["find", folder, "-type", "f", "-exec", "cat", "{}", "+"],
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )

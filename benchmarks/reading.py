@@ -2,6 +2,7 @@
 
 import time
 
+import pandas as pd
 import tensorflow_datasets as tfds
 
 import image_multilabel
@@ -18,11 +19,15 @@ def rate(batches):
     return sum(len(images) for images, _ in batches) / (time.perf_counter() - start)
 
 
-def compare(title, spec, **images):
+def compare(title, spec, thousands, **images):
     data_dir, source = emptied(inputs.WORK / "out"), inputs.made(spec)
-    data = image_multilabel.build(source, data_dir=data_dir)
+    some = {"paths": [f"images/{group}" for group in range(thousands)]}
+    table = pd.read_csv(source / "labels.csv", nrows=1000 * thousands)
+    data = image_multilabel.build(source, table=table, data_dir=data_dir, images=some)
     if images:
-        data = image_multilabel.build(source, data_dir=data_dir, name="other", images=images)
+        data = image_multilabel.build(
+            source, table=table, data_dir=data_dir, name="other", images=some | images
+        )
     loaded = tfds.load(
         "bench", split="train", data_dir=data_dir, batch_size=BATCH, as_supervised=True
     )
@@ -33,5 +38,5 @@ def compare(title, spec, **images):
 
 
 if __name__ == "__main__":
-    compare("299x299 JPEGs", inputs.PHOTOS)
-    compare("32x32 raw, against the PNGs", inputs.TINY, format="raw")
+    compare("299x299 JPEGs", inputs.PHOTOS, 5)
+    compare("32x32 raw, against the PNGs", inputs.TINY, 100, format="raw")

@@ -25,11 +25,12 @@ def open_file(path: PathLike, mode: str = "rb") -> IO[bytes]:
     return cast(IO[bytes], epath.Path(path).open(mode) if is_remote(path) else open(path, mode))
 
 
-def read(path: str) -> bytes:
+def read(path: str, most: int) -> bytes | None:
+    """None if the file has more than `most` bytes."""
     if is_remote(path):
-        return bytes(epath.Path(path).read_bytes())
+        return bytes(epath.Path(path).read_bytes()) if size(path) <= most else None
     with open(path, "rb", buffering=0) as file:
-        return file.readall()
+        return file.readall() if os.fstat(file.fileno()).st_size <= most else None
 
 
 def size(path: PathLike) -> int:

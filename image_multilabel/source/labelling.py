@@ -49,9 +49,9 @@ class LabelFile:
 
     def read(self) -> bytes:
         try:
-            if (size := storage.size(self.path)) > limits.FILE_BYTES:
-                raise past_limit(self.name, f"{size:,} bytes", limits.FILE_BYTES)
-            return storage.read(self.path)
+            if (data := storage.read(self.path, limits.FILE_BYTES)) is None:
+                raise past_limit(self.name, f"{storage.size(self.path):,} bytes", limits.FILE_BYTES)
+            return data
         except OSError as error:
             raise SourceError.of(
                 "bad label file",

@@ -33,7 +33,7 @@ class ImageIndex:
 
     def find(self, cell: str, folder: str = "", split: str | None = None) -> Sequence[int]:
         """The images that a cell fits best, in a table that lies in `folder` and gives `split`."""
-        if not folder and "/" not in cell and (image := self._by_own_name(cell)) is not None:
+        if not folder and (image := self._by_own_name(cell)) is not None:
             return (image,)
         for spelling in _spellings(cell, folder):
             if found := self._candidates(spelling, folder):
@@ -41,7 +41,7 @@ class ImageIndex:
         return ()
 
     def _by_own_name(self, cell: str) -> int | None:
-        """The usual case, in a few steps: a name that one image has, and no other."""
+        """The usual case, in a few steps: what ends one image's path, and no other's."""
         stem = without_ending(cell)
         found = self._ending_with(stem.casefold())
         return (

@@ -1,5 +1,6 @@
 """What a version means, and the fingerprint that stands for it."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -59,6 +60,10 @@ def fingerprint(snapshot: Snapshot) -> str:
     digest = hashlib.sha256(
         f"{encode([snapshot.class_names, snapshot.record_settings])}\n".encode()
     )
-    for entry in snapshot.entries:
-        digest.update(f"{encode(entry)}\n".encode())
+    encode_shared = functools.lru_cache(2**16)(encode)
+    for filename, sha256, split, labels, fields in snapshot.entries:
+        rest = (
+            f"{encode_shared(split)},{encode_shared(labels)},{encode(fields) if fields else '[]'}"
+        )
+        digest.update(f'[{encode(filename)},"{sha256}",{rest}]\n'.encode())
     return digest.hexdigest()

@@ -54,10 +54,10 @@ class BatchResult(NamedTuple):
 
 def read_image(path: str) -> bytes:
     try:
-        if (size := storage.size(path)) > limits.FILE_BYTES:
-            cause = f"has {size:,} bytes, past the limit of {limits.FILE_BYTES:,}"
+        if (data := storage.read(path, limits.FILE_BYTES)) is None:
+            cause = f"has {storage.size(path):,} bytes, past the limit of {limits.FILE_BYTES:,}"
             raise ImageError(cause, "Shrink it, or cut it into tiles.")
-        return storage.read(path)
+        return data
     except OSError as error:
         remedy = "Check that it is there and that you may read it."
         raise ImageError(f"cannot be read: {error.strerror or 'I/O error'}", remedy) from None
