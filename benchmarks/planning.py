@@ -7,12 +7,13 @@ from benchmarks import inputs
 from benchmarks.measuring import measure
 
 PLAN = """
-import sys
+import os, sys
 from image_multilabel import settings
 from image_multilabel.source import planning
 source = settings.load(sys.argv[1], overrides={"labels": {"files": [sys.argv[2]]}})
 plan = planning.plan(source, source.folder / ".unused")
 assert len(plan.examples) == int(sys.argv[3]) and not plan.problems
+os._exit(0)  # Freeing the plan is no part of making it.
 """
 
 

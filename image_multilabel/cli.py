@@ -268,6 +268,8 @@ def main() -> None:
         app(prog_name="image-multilabel")
     except SourceError as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory. Use fewer --workers, or a machine with more.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"error: {place}{error.strerror or error}. Check the path, permissions and space.")

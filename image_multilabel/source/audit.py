@@ -60,6 +60,8 @@ def _identical_images(
     first: dict[bytes, Example] = {}
     for example in examples:
         original = first.setdefault(digests[example.filename], example)
+        if original is example:
+            continue
         same = f"is identical to {original.filename}"
         if original.labels != example.labels:
             kind = "identical images with different labels"

@@ -36,7 +36,7 @@ class Ledger:
         self.problems: list[Problem] = []
         self.passed_over: set[int] = set()
         """Images with a bad row, and copies: neither examples nor unlabelled."""
-        self.splits: dict[str, None] = {}
+        self.splits: set[str | None] = set()
         self.lists_train = False
 
     def add(self, labelling: Labelling) -> None:
@@ -49,7 +49,7 @@ class Ledger:
         repeats: dict[int, list[Entry]] = defaultdict(list)
         for row in labelling.rows:
             if labelling.has_labels:
-                self.splits[row.split or labelling.split or ""] = None
+                self.splits.add(row.split or labelling.split)
             image = self._find(row, labelling, folder, home)
             entry = None if image is None else self._entry(image, row, labelling, scope)
             if image is not None and entry and first.setdefault(image, entry) is not entry:

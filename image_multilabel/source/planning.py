@@ -59,6 +59,9 @@ def _no_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # Makes them old, without the walk that would do so.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

@@ -112,9 +112,10 @@ class Tree:
 
 
 def add_distinct(files: Files, more: Mapping[str, str]) -> None:
-    for name, path in more.items():
-        if files.setdefault(name, path) != path:
+    for name in sorted(files.keys() & more.keys()):
+        if files[name] != more[name]:
             raise _same_name(name)
+    files.update(more)
 
 
 def is_clutter(name: str) -> bool:

@@ -23,7 +23,7 @@ from image_multilabel.writing.examination import Examination, Verdict
 from image_multilabel.writing.request import Request
 from image_multilabel.writing.reuse import Donor
 from image_multilabel.writing.survey import Survey
-from image_multilabel.writing.workers import Runner, Workers
+from image_multilabel.writing.workers import FEW_IMAGES, Runner, Workers
 
 _MANY_IMAGES = 1000
 
@@ -41,10 +41,11 @@ def run(request: Request, builder: tfds_hooks.HookedBuilder) -> None:
                 _refuse_bad_rows(found, runner)
                 found = survey.hashed(found, runner)
                 guard.refuse_change(found, built, runner)
-            if built and not tfds_hooks.updates_metadata(request.config):
-                _confirm(built, request)
-                _remember(found, request)
-                return
+                if not tfds_hooks.updates_metadata(request.config):
+                    _confirm(built, request)
+                    _remember(found, request)
+                    return
+                request = replace(request, file_format=request.file_format or built.file_format)
             examined, verdict = _examine(found, request, scratch, runner)
         cluster = runner if request.on_beam else None
         finished = sealing.write(builder, request, examined, verdict, scratch, cluster)
@@ -69,7 +70,7 @@ def _survey(request: Request, scratch: epath.Path, runner: Runner) -> Survey:
         download_dir=request.download_dir,
         download_anew=config.register_checksums or config.download_mode.overwrite_dataset,
         check_checksums=not config.register_checksums,
-        ignored=[request.data_dir, request.download_dir, request.target.parent],
+        ignored=[request.data_dir, request.download_dir, request.target.parent, scratch],
     )
     checksum_file = checksums.path_for(request.source)
     if (
@@ -135,7 +136,7 @@ def _examine(
         found = survey.hashed(found, runner)
     spools = scratch / "records"
     spools.mkdir()
-    with _importing_tensorflow(request):
+    with _importing_tensorflow(request, len(examples)):
         examined = examination.examine(found, examples, runner, spools, donor)
     verdict = examination.judge(found, examined)
     if verdict.errors:
@@ -165,10 +166,10 @@ def _refuse_too_many_shards(examples: Iterable[Example], shards: int | None) -> 
 
 
 @contextmanager
-def _importing_tensorflow(request: Request) -> Iterator[None]:
+def _importing_tensorflow(request: Request, images: int) -> Iterator[None]:
     """TFDS writes TFRecords through TensorFlow, whose import can pass while the workers work."""
     needed = request.file_format in (None, "tfrecord") and not request.on_beam
-    if not needed or request.workers == 1 or "tensorflow" in sys.modules:
+    if not needed or images <= FEW_IMAGES or "tensorflow" in sys.modules:
         yield
         return
     importing = threading.Thread(target=importlib.import_module, args=["tensorflow"])
@@ -200,9 +201,10 @@ def _disk_errors(request: Request) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        in_source = str(error.filename).startswith(os.fspath(request.source.folder))
         raise SourceError.of(
             "failed build",
-            error.filename if isinstance(error, PermissionError) else request.data_dir,
+            error.filename if in_source else request.data_dir,
             f"it cannot be written: {error.strerror or error}",
             "Check the free space and your permissions there, or choose another folder.",
         ) from error

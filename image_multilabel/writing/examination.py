@@ -114,7 +114,9 @@ def examine(
 
 def judge(found: Survey, examination: Examination) -> Verdict:
     settings = found.source.settings
-    plan = replace(found.plan, examples=sorted(examination.examples))
+    plan = found.plan
+    if len(examination.examples) < len(plan.examples):
+        plan = replace(plan, examples=sorted(examination.examples))
     bad = [*plan.problems, *examination.unreadable]
     skipped, errors = (bad, []) if settings.on_error == "skip" else ([], bad)
     if not errors and (empty := audit.empty_splits(plan)):

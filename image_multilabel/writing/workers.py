@@ -18,7 +18,7 @@ from image_multilabel.problems import SourceError
 _Work = TypeVar("_Work")
 _Result = TypeVar("_Result")
 
-_FEW_IMAGES = 32  # Done sooner than a worker could start.
+FEW_IMAGES = 32  # Done sooner than a worker could start.
 _LARGEST_BATCH = 1000
 _BATCHES_FOR_EACH_WORKER = 32  # So that they finish together.
 _WAITING_FOR_EACH_WORKER = 4
@@ -58,8 +58,8 @@ class Workers:
             self._pool = None
 
     def batch_size(self, images: int) -> int:
-        if images <= _FEW_IMAGES:
-            return _FEW_IMAGES
+        if images <= FEW_IMAGES:
+            return FEW_IMAGES
         return min(_LARGEST_BATCH, -(-images // (self.count * _BATCHES_FOR_EACH_WORKER)))
 
     def map(self, work: Callable[[_Work], _Result], batches: Iterable[_Work]) -> Iterator[_Result]:

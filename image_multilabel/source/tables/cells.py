@@ -88,7 +88,7 @@ def tag_style(
     if separator is None or (separator != tags.NONE and lists.are_lists(cells)):
         heading = tagged[0][1].column.name if tagged else ""
         hints = tags.Hints(file, heading, known, one_in_each=long or settings.single)
-        separator = tags.detect(list(dict.fromkeys(cells)), hints)
+        separator = tags.detect(sorted(set(cells)) if len(tagged) > 1 else cells, hints)
     return TagStyle(separator, separator == tags.NONE and (long or settings.separator == tags.NONE))
 
 
@@ -168,15 +168,12 @@ def _with_values(
 
 def _are_vectors(split: list[tuple[str, ...] | None]) -> bool:
     """[0, 1, 0] is a multi-hot vector, not the classes 0 and 1."""
-    filled = [found for found in split if found]
-    if (
-        len({len(found) for found in filled}) != 1
-        or len(filled[0]) < 2
-        or set(filled) == {("0", "1")}
-    ):
-        return False
     flags = {"0", "1", "true", "false"}
-    return all(vocabulary.value_key(tag) in flags for found in filled for tag in set(found))
+    if not all(vocabulary.value_key(tag) in flags for found in split for tag in found or ()):
+        return False
+    filled = set(filter(None, split))
+    lengths = set(map(len, filled))
+    return len(lengths) == 1 and lengths != {1} and filled != {("0", "1")}
 
 
 def _name_places(

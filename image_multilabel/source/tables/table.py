@@ -151,9 +151,9 @@ class _ColumnBuilder:
         self._codes.extend(codes)
 
     def finish(self, name: str) -> Column:
+        values, codes = list(map(tidy, self._code_of)), np.asarray(self._codes)
+        if values == list(self._code_of):
+            return Column(name, values, codes)
         merged: dict[str, int] = {}
-        new_codes = [merged.setdefault(tidy(cell), len(merged)) for cell in self._code_of]
-        codes = np.asarray(self._codes)
-        if len(merged) < len(new_codes):
-            codes = np.array(new_codes, codes.dtype)[codes]
-        return Column(name, list(merged), codes)
+        new_codes = [merged.setdefault(value, len(merged)) for value in values]
+        return Column(name, list(merged), np.array(new_codes, codes.dtype)[codes])
