@@ -43,7 +43,9 @@ def main(data_dir):
         ]
     )
     model.compile(keras.optimizers.Adam(0.01), weighted_crossentropy(data.pos_weight("train")))
-    model.fit(data.batches("train", shuffle=True, dtype="float32"), epochs=5, verbose=2)
+    model.fit(
+        data.batches("train", shuffle=True, dtype="float32"), epochs=5, shuffle=False, verbose=2
+    )
     return data, model
 
 

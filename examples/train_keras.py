@@ -32,6 +32,7 @@ model.fit(
     data.batches("train", 16, shuffle=True, seed=0, dtype="float32"),
     validation_data=data.batches("validation", dtype="float32"),
     epochs=10,
+    shuffle=False,  # The batches come shuffled.
     verbose=2,
 )
 _, macro_auc = model.evaluate(data.batches("test", dtype="float32"), verbose=0)

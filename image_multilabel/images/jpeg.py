@@ -4,11 +4,10 @@ Pillow paints over damage that stops TensorFlow, so libjpeg's warnings are error
 """
 
 import struct
-from typing import NamedTuple
 
 import simplejpeg
 
-from image_multilabel.images.picture import ImageError, Pixels, check_size
+from image_multilabel.images.picture import Header, ImageError, Pixels, check_size
 
 SIGNATURE = b"\xff\xd8\xff"
 
@@ -18,16 +17,6 @@ _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2}
 _LOSSLESS_FRAMES = {0xC3, 0xC7, 0xCB, 0xCF}
 # What libjpeg says when pixels are lost. Other complaints are about form: Pillow reads those.
 _DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst", "progression")
-
-
-class Header(NamedTuple):
-    height: int
-    width: int
-    channels: int
-    portable: bool
-    """One 8-bit gray or colour picture, encoded in a way that all readers accept."""
-    has_metadata: bool
-    """Whether there is EXIF or XMP, which may turn the picture."""
 
 
 def read_header(data: bytes) -> Header | None:

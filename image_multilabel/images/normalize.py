@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from image_multilabel import limits
 from image_multilabel.images import geometry, jpeg, pillow, png
-from image_multilabel.images.picture import ImageError, Picture
+from image_multilabel.images.picture import Header, ImageError, Picture
 from image_multilabel.settings import ImageSettings
 
 _CODECS = ("image_multilabel", "pillow", "pillow-heif", "simplejpeg", "cykooz.resizer")
@@ -53,7 +53,7 @@ def codec_versions() -> dict[str, str]:
     return versions
 
 
-def _can_stay(header: png.Header | jpeg.Header, file_format: str, settings: ImageSettings) -> bool:
+def _can_stay(header: Header, file_format: str, settings: ImageSettings) -> bool:
     return (
         header.portable
         and settings.format in ("auto", file_format)
@@ -63,11 +63,11 @@ def _can_stay(header: png.Header | jpeg.Header, file_format: str, settings: Imag
     )
 
 
-def _orientation(data: bytes, header: png.Header | jpeg.Header) -> int:
+def _orientation(data: bytes, header: Header) -> int:
     return pillow.orientation(data) if header.has_metadata else 1
 
 
-def _as_it_is(data: bytes, header: png.Header | jpeg.Header) -> Normalized:
+def _as_it_is(data: bytes, header: Header) -> Normalized:
     return Normalized(data, header.height, header.width, header.height, header.width)
 
 

@@ -21,6 +21,18 @@ class ImageError(Exception):
         self.remedy = remedy
 
 
+class Header(NamedTuple):
+    """Of a JPEG or a PNG."""
+
+    height: int
+    width: int
+    channels: int
+    portable: bool
+    """One opaque 8-bit gray or colour picture, encoded in a way that all readers accept."""
+    has_metadata: bool
+    """Whether there is anything that may turn the picture, such as EXIF."""
+
+
 class Picture(NamedTuple):
     """Opaque 8-bit pixels, not yet turned upright, of a source of `height` by `width`."""
 

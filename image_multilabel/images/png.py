@@ -6,9 +6,8 @@ Pillow accepts bad checksums and short pixel data; TensorFlow does not.
 import functools
 import struct
 import zlib
-from typing import NamedTuple
 
-from image_multilabel.images.picture import ImageError, check_size
+from image_multilabel.images.picture import Header, ImageError, check_size
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -28,15 +27,6 @@ _ADAM7 = [
 ]
 _LAST_FILTER = 4
 _BLOCK_BYTES = 2**24
-
-
-class Header(NamedTuple):
-    height: int
-    width: int
-    channels: int
-    portable: bool
-    """Opaque 8-bit gray or RGB, encoded in a way that all readers accept."""
-    has_metadata: bool
 
 
 def check(data: bytes) -> Header:

@@ -11,6 +11,7 @@ from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.text import IMAGE_NAME
 from image_multilabel.source.tree import ending
 
+_LABEL_TABLE = re.compile(r"(labels?|annotations|train)\.(csv|tsv|xlsx|jsonl|parquet)$", re.I)
 _CLASS_LIST = re.compile(r"(^|/)(classes|class_?names|label_?map|categories|names)\.\w+$", re.I)
 
 
@@ -28,6 +29,8 @@ def read(files: list[LabelFile], context: Context) -> list[Labelling]:
             context.used[file.name] = file.path
         elif not context.detecting:
             raise _names_no_image(tables[0], context) if tables else _holds_no_table(file)
+        elif not tables and _LABEL_TABLE.search(file.name):
+            raise _holds_no_table(file)
         found += matched
         unmatched += [table for table in tables if all(table is not other for other, _ in matched)]
     for table in unmatched:

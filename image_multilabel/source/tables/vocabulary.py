@@ -1,6 +1,7 @@
 """What people write in headers and cells. Names are compared as their words, in lower case."""
 
 import re
+import unicodedata
 
 from image_multilabel.settings import Meaning
 from image_multilabel.source.split_names import words
@@ -70,6 +71,7 @@ def meaning(cell: str) -> Meaning | None:
 
 def value_key(cell: str) -> str:
     """One spelling for cells that are the same value, such as -1, -1.0 and -1,0."""
+    cell = unicodedata.normalize("NFKC", cell)  # Full-width digits and letters.
     if number := _SMALL_NUMBER.fullmatch(cell):
         return "-1" if number[1] in ("-", "−") and number[2] == "1" else number[2]
     return cell.casefold()
