@@ -9,8 +9,10 @@ from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.measuring import emptied, measure, our_build, warm
+from image_multilabel.writing import workers
 
 PEERS = ["plain", "script", "HF", "floor"]
+PEERS_SCRIPT = Path(__file__).with_name("peers.py")
 OUT = inputs.WORK / "out"
 
 
@@ -36,10 +38,8 @@ def compare(spec, rounds):
             runs["label edits"].append(our_build(relabelled(source), OUT))
         for peer in PEERS:
             warm(source)
-            script = Path(__file__).with_name("peers.py")
-            runs[peer].append(
-                measure(sys.executable, script, peer, source, emptied(OUT), *arguments)
-            )
+            line = [sys.executable, PEERS_SCRIPT, peer, source, emptied(OUT), *arguments]
+            runs[peer].append(measure(*line, **(workers.ENVIRONMENT if peer == "floor" else {})))
     medians = {name: sorted(found)[len(found) // 2] for name, found in runs.items()}
     ours = medians["ours"].seconds
     print(f"{spec.count:,} {spec.ending} of {spec.source_size}: {spec.count / ours:,.0f} a second")

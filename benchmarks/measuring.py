@@ -21,12 +21,14 @@ class Measure(NamedTuple):
         return f"{self.seconds:.1f} s, {self.peak_gb:.2f} GB"
 
 
-def measure(*line):
+def measure(*line, **environment):
     """Memory is the sum of the processes' resident sets, sampled five times a second."""
     os.sync()  # Or this run would pay for the writes of the one before.
     with tempfile.TemporaryFile() as log:
         start, peak = time.perf_counter(), 0
-        process = subprocess.Popen(list(map(str, line)), stdout=log, stderr=log)
+        process = subprocess.Popen(
+            list(map(str, line)), stdout=log, stderr=log, env=os.environ | environment
+        )
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 parent = psutil.Process(process.pid)

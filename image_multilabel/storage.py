@@ -20,17 +20,27 @@ def absolute(path: PathLike) -> epath.Path:
     return epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
 
 
-def open_file(path: PathLike, mode: str = "rb") -> IO[bytes]:
+def open_file(path: PathLike, mode: str = "rb", buffering: int = -1) -> IO[bytes]:
     # Making an epath.Path takes longer than reading a small image.
-    return cast(IO[bytes], epath.Path(path).open(mode) if is_remote(path) else open(path, mode))
+    file = epath.Path(path).open(mode) if is_remote(path) else open(path, mode, buffering)  # noqa: SIM115
+    return cast(IO[bytes], file)
 
 
 def read(path: str, most: int) -> bytes | None:
     """None if the file has more than `most` bytes."""
     if is_remote(path):
         return bytes(epath.Path(path).read_bytes()) if size(path) <= most else None
-    with open(path, "rb", buffering=0) as file:
-        return file.readall() if os.fstat(file.fileno()).st_size <= most else None
+    # A file object doubles the time for a small image.
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        if (length := os.fstat(descriptor).st_size) > most:
+            return None
+        data = os.read(descriptor, length)
+        while len(data) < length and (more := os.read(descriptor, length - len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def size(path: PathLike) -> int:

@@ -1,6 +1,8 @@
 """Resizes, turns upright, crops and pads."""
 
-from typing import NamedTuple
+import functools
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -91,10 +93,20 @@ def _resize(picture: Picture, frame: Frame) -> Pixels:
     kind = simd.PixelType.U8 if channels == 1 else simd.PixelType.U8x3
     source = simd.ImageData(columns, rows, kind, picture.pixels.tobytes())
     target = simd.ImageData(frame.width, frame.height, kind)
-    bilinear = simd.ResizeAlg.convolution(simd.FilterType.bilinear)
-    options = simd.ResizeOptions(bilinear, crop_box=simd.CropBox(left, top, width, height))
-    simd.Resizer().resize(source, target, options)
+    _resizer(threading.get_ident()).resize(source, target, _bilinear(left, top, width, height))
     return np.frombuffer(target.get_buffer(), np.uint8).reshape(frame.height, frame.width, channels)
+
+
+@functools.lru_cache(64)
+def _resizer(_thread: int) -> Any:
+    """It keeps its working buffers, which threads must not share."""
+    return simd.Resizer()
+
+
+@functools.lru_cache(64)
+def _bilinear(*box: float) -> Any:
+    algorithm = simd.ResizeAlg.convolution(simd.FilterType.bilinear)
+    return simd.ResizeOptions(algorithm, crop_box=simd.CropBox(*box))
 
 
 def _pad(pixels: Pixels, size: tuple[int, int], background: tuple[int, int, int]) -> Pixels:

@@ -64,20 +64,22 @@ def _read_chunks(data: bytes) -> tuple[list[bytes], bytes, bool]:
     parts: list[bytes] = []
     tidy = True
     position = len(SIGNATURE)
-    while not kinds or kinds[-1] != b"IEND":
-        length = int.from_bytes(data[position : position + 4])
-        end = position + 8 + length
-        if end + 4 > len(data):
-            raise ImageError("is a truncated PNG")
-        kind, body = data[position + 4 : position + 8], data[position + 8 : end]
-        if zlib.crc32(body, zlib.crc32(kind)) != int.from_bytes(data[end : end + 4]):
+    kind = b""
+    while kind != b"IEND":
+        try:
+            length, kind = struct.unpack_from(">I4s", data, position)
+            end = position + 8 + length
+            [checksum] = struct.unpack_from(">I", data, end)
+        except struct.error:
+            raise ImageError("is a truncated PNG") from None
+        if zlib.crc32(data[position + 4 : end]) != checksum:
             if kind not in _INERT:
                 raise ImageError("is a damaged PNG: a chunk fails its checksum")
             tidy = False
         if kind == b"IDAT":
             tidy &= not parts or kinds[-1] == b"IDAT"
-            parts.append(body)
-        elif (kind == b"IHDR" and kinds) or (kind == b"IEND" and body) or length > 2**22:
+            parts.append(data[position + 8 : end])
+        elif (kind == b"IHDR" and kinds) or (kind == b"IEND" and length) or length > 2**22:
             tidy = False
         kinds.append(kind)
         position = end + 4

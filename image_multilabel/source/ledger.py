@@ -123,7 +123,7 @@ class Ledger:
         )
         # val.csv may pick images out of train/, unless there is a val/ for them to be in.
         if row.split is None and labelling.split in self._images.folder_splits:
-            lies_in = self._images.folder(image).split
+            lies_in = self._images.split(image)
             if lies_in not in (None, labelling.split):
                 cause = (
                     f"lies in a folder of {lies_in}, and this file lists it for {labelling.split}"

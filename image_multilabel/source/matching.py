@@ -28,6 +28,10 @@ class ImageIndex:
     def folder(self, image: int) -> split_names.Folder:
         return self.folders[self.names[image].rpartition("/")[0]]
 
+    def split(self, image: int) -> str | None:
+        """The one that its folder gives."""
+        return self.folder(image).split if self.folder_splits else None
+
     def holds_images(self, folder: str) -> bool:
         return any(f"{path}/".startswith(f"{folder}/") for path in self.folders)
 
@@ -107,7 +111,7 @@ class ImageIndex:
         preferences: list[Callable[[int], bool]] = [
             lambda i: bool(whole & {self.names[i], without_ending(self.names[i])}),
             lambda i: self.names[i].startswith(f"{folder}/"),
-            lambda i: split is not None and self.folder(i).split == split,
+            lambda i: split is not None and self.split(i) == split,
             lambda i: spelt_alike(self.names[i]),
         ]
         for prefers in preferences:

@@ -83,7 +83,7 @@ def _assemble(
             cause = f"has {count(len(entry.labels.positive), 'label')}, and `single` asks for one"
             ledger.reject(image, "bad row", entry, cause, "Correct its labels, or remove `single`.")
         else:
-            if not (split := entry.split or images.folder(image).split):
+            if not (split := entry.split or images.split(image)):
                 unlisted.append(image)
                 split = "train"
             labels = index(entry.labels, entry.scope, entry.file if entry.scope else "")

@@ -4,9 +4,13 @@ Both would add most of a second, or five, to the start of every worker. The mess
 frozen, so it is declared here, in a pool of its own.
 """
 
+import functools
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from numpy.typing import NDArray
 
 _SCHEMA = """
 name: "example.proto" syntax: "proto3"
@@ -33,6 +37,8 @@ message_type {
 message_type { name: "Example" field { name: "features" number: 1 type_name: ".Features" } }
 """
 
+_BYTES, _FLOATS, _INTEGERS = 1, 2, 3  # The fields of Feature.
+
 _pool = descriptor_pool.DescriptorPool()
 _pool.Add(text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto()))
 Example: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Example"))
@@ -43,3 +49,44 @@ def parse(record: bytes) -> dict[str, list[Any]]:
     features = Example.FromString(record).features.feature
     kinds = {name: feature.WhichOneof("kind") for name, feature in features.items()}
     return {n: list(getattr(features[n], kind).value) if kind else [] for n, kind in kinds.items()}
+
+
+def serialize(entries: Iterable[bytes]) -> bytes:
+    """What protobuf would give, in a fraction of the time, which counts for small images."""
+    features = b"".join(entries)
+    return _field_head(1, len(features)) + features
+
+
+def entry(name: str, value: bytes | str | int | float | NDArray[np.float32]) -> bytes:
+    """One feature, for `serialize`."""
+    if isinstance(value, bytes):
+        kind, packed = _BYTES, value
+    elif isinstance(value, str):
+        kind, packed = _BYTES, value.encode()
+    elif isinstance(value, int):
+        kind, packed = _INTEGERS, _varint(value)
+    else:
+        kind, packed = _FLOATS, np.asarray(value, "<f4").tobytes()
+    return _entry_head(name, kind, len(packed)) + packed
+
+
+@functools.lru_cache(4096)
+def _varint(number: int) -> bytes:
+    number %= 2**64
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+@functools.lru_cache(4096)
+def _entry_head(name: str, kind: int, length: int) -> bytes:
+    """All of a FeatureEntry but its packed values, which come last. Made from the inside out."""
+    head = b""
+    for number in (1, kind, 2):  # The list's values, the Feature's list, the entry's Feature.
+        head = _field_head(number, len(head) + length) + head
+    key = name.encode()
+    head = _field_head(1, len(key)) + key + head
+    return _field_head(1, len(head) + length) + head
+
+
+@functools.lru_cache(4096)
+def _field_head(number: int, length: int) -> bytes:
+    return _varint(number << 3 | 2) + _varint(length)

@@ -1,5 +1,7 @@
 """manifest.parquet: a row for each example, in the order of the shards."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -32,14 +34,19 @@ def make(
     first_in_shard = np.repeat(np.cumsum(lengths) - lengths, lengths)
     framed = facts["length"] + _FRAME_BYTES
     starts = np.cumsum(framed) - framed
+    filenames = [example.filename for example in examples]
+    # Few sets of labels are distinct, so each is converted once.
+    distinct: dict[Labels[int], int] = defaultdict(itertools.count().__next__)
+    label_sets = pa.array([distinct[example.labels] for example in examples], pa.int64())
+    positive, negative, unknown, rest_unknown = zip(*distinct, strict=True)
     columns = {
-        "filename": pa.array((e.filename for e in examples), pa.string()),
-        "split": pa.array((e.split for e in examples), pa.string()),
-        "labels": pa.array((e.labels.positive for e in examples), _CLASS_LIST),
-        "negative": pa.array((e.labels.negative for e in examples), _CLASS_LIST),
-        "unknown": pa.array((e.labels.unknown for e in examples), _CLASS_LIST),
-        "rest_unknown": pa.array((e.labels.rest_unknown for e in examples), pa.bool_()),
-        "sha256": pa.array((digests[e.filename].hex() for e in examples), pa.string()),
+        "filename": pa.array(filenames, pa.string()),
+        "split": pa.array([example.split for example in examples], pa.string()),
+        "labels": pa.array(positive, _CLASS_LIST).take(label_sets),
+        "negative": pa.array(negative, _CLASS_LIST).take(label_sets),
+        "unknown": pa.array(unknown, _CLASS_LIST).take(label_sets),
+        "rest_unknown": pa.array(rest_unknown, pa.bool_()).take(label_sets),
+        "sha256": pa.array((digests[name].hex() for name in filenames), pa.string()),
         "shard": pa.DictionaryArray.from_arrays(
             np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), list(shard_lengths)
         ),

@@ -33,7 +33,7 @@ class Beam:
         self._runner = runner or self._options.view_as(StandardOptions).runner or "FnApiRunner"
         self._folders = (scratch / f"beam-{number}" for number in itertools.count())
 
-    def batch_size(self, images: int) -> int:
+    def batch_size(self, images: int, left: int) -> int:
         return max(1, min(_LARGEST_BATCH, images // _FEWEST_BATCHES))
 
     def map(self, work: Callable[[_Work], _Result], batches: Iterable[_Work]) -> Iterator[_Result]:

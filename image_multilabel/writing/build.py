@@ -136,7 +136,7 @@ def _examine(
         found = survey.hashed(found, runner)
     spools = scratch / "records"
     spools.mkdir()
-    with _importing_tensorflow(request, len(examples)):
+    with _importing_ahead(request, len(examples)):
         examined = examination.examine(found, examples, runner, spools, donor)
     verdict = examination.judge(found, examined)
     if verdict.errors:
@@ -166,13 +166,17 @@ def _refuse_too_many_shards(examples: Iterable[Example], shards: int | None) -> 
 
 
 @contextmanager
-def _importing_tensorflow(request: Request, images: int) -> Iterator[None]:
-    """TFDS writes TFRecords through TensorFlow, whose import can pass while the workers work."""
-    needed = request.file_format in (None, "tfrecord") and not request.on_beam
-    if not needed or images <= FEW_IMAGES or "tensorflow" in sys.modules:
+def _importing_ahead(request: Request, images: int) -> Iterator[None]:
+    """Lets the slow imports that writing will need pass while the workers work."""
+    wanted = ["pandas"]  # PyArrow imports it to make the manifest.
+    if request.file_format in (None, "tfrecord") and not request.on_beam:
+        wanted.append("tensorflow")  # TFDS writes TFRecords through it.
+    missing = [name for name in wanted if name not in sys.modules]
+    if not missing or images <= FEW_IMAGES:
         yield
         return
-    importing = threading.Thread(target=importlib.import_module, args=["tensorflow"])
+    # They hold the interpreter for seconds at a time, so the workers get their batches first.
+    importing = threading.Timer(0.3, lambda: list(map(importlib.import_module, missing)))
     importing.start()
     try:
         yield

@@ -19,9 +19,10 @@ from image_multilabel.writing.workers import Runner
 def refuse_source_in_target(found: Survey, target: epath.Path) -> None:
     """The target is replaced whole, so nothing that was read may lie in it."""
     real = os.fspath if storage.is_remote(target) else os.path.realpath
-    folders = {os.path.dirname(example.path) for example in found.plan.examples}
+    folders = {example.path.rpartition("/")[0] for example in found.plan.examples}
+    inside = f"{real(target)}/"
     for path in (found.source.folder, *found.plan.label_files.values(), *folders):
-        if f"{real(path)}/".startswith(f"{real(target)}/"):
+        if f"{real(path)}/".startswith(inside):
             cause = "the dataset would go here, and the source lies in this folder"
             raise SourceError.of("bad path", target, cause, "Choose another data_dir.")
 

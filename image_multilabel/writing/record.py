@@ -12,10 +12,9 @@ from image_multilabel.images.normalize import Normalized
 from image_multilabel.labels import MOST_CLASSES_UNCOMPRESSED, Labels
 from image_multilabel.settings import ImageSettings, Settings
 from image_multilabel.source.plan import Plan, Value
-from image_multilabel.versions.example_proto import Example
+from image_multilabel.versions import example_proto
 
 _NO_CLASS = -1
-_multi_hot = functools.lru_cache(256)(label_vectors.multi_hot)
 
 
 @dataclass(frozen=True)
@@ -40,38 +39,50 @@ class Recipe:
     def example(
         self, filename: str, image: Normalized, labels: Labels[int], fields: tuple[Value, ...]
     ) -> dict[str, Any]:
-        example: dict[str, Any] = {
-            "image": image.data,
-            "labels": _multi_hot(labels.positive, self.class_count),
+        shape = image.stored_height, image.stored_width, self.images.channels
+        raw = self.images.format == "raw"
+        return {
+            "image": np.frombuffer(image.data, np.uint8).reshape(shape) if raw else image.data,
             "filename": filename,
-            "height": image.height,
-            "width": image.width,
+            **self.common_features(labels, image.height, image.width),
+            **dict(zip(self.field_names, fields, strict=True)),
         }
-        if self.images.format == "raw":
-            shape = image.stored_height, image.stored_width, self.images.channels
-            example["image"] = np.frombuffer(image.data, np.uint8).reshape(shape)
-        if self.single:
-            example["label"] = labels.positive[0] if labels.positive else _NO_CLASS
-        if self.has_mask:
-            example["label_mask"] = label_vectors.mask(labels, self.class_count)
-        example.update(zip(self.field_names, fields, strict=True))
-        return example
 
-    def serialize(self, example: dict[str, Any]) -> bytes:
-        """What TFDS's encoder and serialiser give, in a tenth of the time and a fixed order."""
-        message = Example()
-        features = message.features.feature
-        for name, value in example.items():
-            if isinstance(value, int):
-                features[name].int64_list.value.append(value)
-            elif isinstance(value, str):
-                features[name].bytes_list.value.append(value.encode())
-            elif isinstance(value, float):
-                features[name].float_list.value.append(value)
-            elif name == "image":
-                features[name].bytes_list.value.append(bytes(value))
-            elif self.compresses_labels:
-                features[name].bytes_list.value.append(zlib.compress(value.tobytes()))
-            else:
-                features[name].float_list.value.extend(value.tolist())
-        return bytes(message.SerializeToString(deterministic=True))
+    def common_features(self, labels: Labels[int], height: int, width: int) -> dict[str, Any]:
+        """Those that many examples share."""
+        features: dict[str, Any] = {
+            "labels": label_vectors.multi_hot(labels.positive, self.class_count),
+            "height": height,
+            "width": width,
+        }
+        if self.single:
+            features["label"] = labels.positive[0] if labels.positive else _NO_CLASS
+        if self.has_mask:
+            features["label_mask"] = label_vectors.mask(labels, self.class_count)
+        return features
+
+
+class Serializer:
+    """Gives the record that TFDS's encoder and serialiser would make of `Recipe.example`."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._common_entries = functools.cache(self._encode_common)
+
+    def record(
+        self, filename: str, image: Normalized, labels: Labels[int], fields: tuple[Value, ...]
+    ) -> bytes:
+        entries = [
+            example_proto.entry("image", image.data),
+            example_proto.entry("filename", filename),
+            self._common_entries(labels, image.height, image.width),
+            *map(example_proto.entry, self._recipe.field_names, fields),
+        ]
+        return example_proto.serialize(entries)
+
+    def _encode_common(self, labels: Labels[int], height: int, width: int) -> bytes:
+        features = self._recipe.common_features(labels, height, width)
+        for name, value in features.items():
+            if self._recipe.compresses_labels and isinstance(value, np.ndarray):
+                features[name] = zlib.compress(value.tobytes())
+        return b"".join(map(example_proto.entry, features, features.values()))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from image_multilabel import storage
 from image_multilabel.writing import tfds_hooks
 from image_multilabel.writing.examination import Spool
+from image_multilabel.writing.tasks import SPOOL_BUFFER
 
 
 class Piece(NamedTuple):
@@ -28,7 +29,7 @@ class Shard(NamedTuple):
     def records(self, *, delete_spools: bool) -> Iterator[bytes]:
         """Deleting as it goes keeps the disk from holding the dataset twice."""
         for piece in self.pieces:
-            with storage.open_file(piece.path) as spool:
+            with storage.open_file(piece.path, "rb", SPOOL_BUFFER) as spool:
                 spool.seek(piece.start)
                 yield from map(spool.read, piece.lengths.tolist())
             if delete_spools and piece.is_whole_spool and not storage.is_remote(piece.path):

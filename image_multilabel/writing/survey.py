@@ -87,5 +87,8 @@ def checksums_of(found: Survey) -> dict[str, Checksum]:
 
 
 def in_batches(items: Sequence[_Item], runner: Runner) -> Iterator[Sequence[_Item]]:
-    size = runner.batch_size(len(items))
-    return (items[start : start + size] for start in range(0, len(items), size))
+    start = 0
+    while start < len(items):
+        size = runner.batch_size(len(items), len(items) - start)
+        yield items[start : start + size]
+        start += size

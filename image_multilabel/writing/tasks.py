@@ -1,7 +1,6 @@
 """What a worker does with a batch of images, on this machine or on a cluster."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
@@ -19,7 +18,9 @@ from image_multilabel.source.plan import Value
 from image_multilabel.versions import example_proto
 from image_multilabel.versions.facts import FACTS
 from image_multilabel.versions.shards import Place, ShardReader
-from image_multilabel.writing.record import Recipe
+from image_multilabel.writing.record import Recipe, Serializer
+
+SPOOL_BUFFER = 2**18
 
 
 class Earlier(NamedTuple):
@@ -77,6 +78,7 @@ def digest_batch(paths: list[str]) -> list[bytes]:
 def examine_batch(recipe: Recipe, earlier_shards: ShardReader | None, batch: Batch) -> BatchResult:
     digests, facts, errors = [], [], {}
     reused = damaged = 0
+    serializer = Serializer(recipe)
     with _spool(batch.spool) as spool:
         for number, (filename, path, labels, fields, earlier) in enumerate(batch.tasks):
             image, digest = None, b""
@@ -94,7 +96,7 @@ def examine_batch(recipe: Recipe, earlier_shards: ShardReader | None, batch: Bat
             else:
                 record = b""
                 if spool:
-                    record = recipe.serialize(recipe.example(filename, image, labels, fields))
+                    record = serializer.record(filename, image, labels, fields)
                     spool.write(record)
                 facts.append((*image[1:], len(record), google_crc32c.value(record)))
             digests.append(digest)
@@ -115,5 +117,5 @@ def _spool(path: str | None) -> Iterator[IO[bytes] | None]:
         yield None
         return
     # A cluster may run one batch twice, even at the same time.
-    with storage.written_aside(path) as aside, storage.open_file(os.fspath(aside), "wb") as file:
+    with storage.written_aside(path) as aside, storage.open_file(aside, "wb", SPOOL_BUFFER) as file:
         yield file

@@ -20,9 +20,9 @@ _Result = TypeVar("_Result")
 
 FEW_IMAGES = 32  # Done sooner than a worker could start.
 _LARGEST_BATCH = 1000
-_BATCHES_FOR_EACH_WORKER = 32  # So that they finish together.
+_BATCHES_FOR_EACH_WORKER = 8
 _WAITING_FOR_EACH_WORKER = 4
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     # Otherwise glibc hands each image's buffers back to the system, and faulting them in again
     # takes a third of a worker's time.
@@ -32,7 +32,7 @@ _ENVIRONMENT = {
 
 
 class Runner(Protocol):
-    def batch_size(self, images: int) -> int: ...
+    def batch_size(self, images: int, left: int) -> int: ...
 
     def map(self, work: Callable[[_Work], _Result], batches: Iterable[_Work]) -> Iterator[_Result]:
         """The results in order. `work` is a module-level function, or a partial of one."""
@@ -57,10 +57,11 @@ class Workers:
             self._pool.shutdown(kill_workers=True)
             self._pool = None
 
-    def batch_size(self, images: int) -> int:
+    def batch_size(self, images: int, left: int) -> int:
+        """Large at first, to outlast a busy parent, and small at last, to finish together."""
         if images <= FEW_IMAGES:
             return FEW_IMAGES
-        return min(_LARGEST_BATCH, -(-images // (self.count * _BATCHES_FOR_EACH_WORKER)))
+        return min(_LARGEST_BATCH, -(-left // (self.count * _BATCHES_FOR_EACH_WORKER)))
 
     def map(self, work: Callable[[_Work], _Result], batches: Iterable[_Work]) -> Iterator[_Result]:
         batches = iter(batches)
@@ -72,7 +73,7 @@ class Workers:
             self.count,
             initializer=_start_worker,
             initargs=(os.getpid(),),
-            env=_ENVIRONMENT,
+            env=ENVIRONMENT,
         )
         waiting: deque[Future[_Result]] = deque()
         try:
