@@ -11,6 +11,9 @@ from etils import epath
 
 PathLike = str | os.PathLike[str]
 
+ASIDE = ".*.tmp"
+"""The glob of files that are still being written."""
+
 
 def is_remote(path: PathLike) -> bool:
     return "://" in os.fspath(path)
@@ -63,7 +66,7 @@ def sha256_of_stream(file: IO[bytes]) -> str:
 def written_aside(path: PathLike) -> Iterator[epath.Path]:
     """Gives a path to write to, which replaces `path` only once it is whole."""
     target = epath.Path(path)
-    aside = target.parent / f".{uuid.uuid4().hex}.tmp"
+    aside = target.parent / ASIDE.replace("*", uuid.uuid4().hex)
     try:
         yield aside
         aside.replace(target)

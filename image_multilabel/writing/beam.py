@@ -28,9 +28,11 @@ _FEWEST_BATCHES = 64
 
 class Beam:
     def __init__(self, runner: Any, options: Any, scratch: epath.Path) -> None:
-        self._options = options or PipelineOptions([])
+        self._options = copy.deepcopy(options) or PipelineOptions([])
         # Beam's own default downloads a program to run the pipeline with.
         self._runner = runner or self._options.view_as(StandardOptions).runner or "FnApiRunner"
+        if "dask" in str(self._runner).lower():
+            _spread_over_dask(self._options)
         self._folders = (scratch / f"beam-{number}" for number in itertools.count())
 
     def batch_size(self, images: int, left: int) -> int:
@@ -61,6 +63,18 @@ class Beam:
         pipeline = beam.Pipeline(self._runner, copy.deepcopy(self._options))
         _ = pipeline | beam.Create(files) | beam.Map(functools.partial(_run_batch, work))
         pipeline.run().wait_until_finish()
+
+
+def _spread_over_dask(options: PipelineOptions) -> None:
+    """Left to itself, DaskRunner makes one task of 128 batches, and so uses one worker."""
+    try:
+        from apache_beam.runners.dask.dask_runner import DaskOptions
+    except (ImportError, AttributeError):  # The second is how it fails without `distributed`.
+        remedy = "Run: pip install 'dask[distributed]'"
+        raise SourceError.of("missing extra", "Beam", "DaskRunner needs Dask", remedy) from None
+    dask = options.view_as(DaskOptions)
+    if not dask.npartitions and not dask.partition_size:
+        dask.partition_size = 1
 
 
 def _run_batch(work: Callable[[Any], Any], file: str) -> None:

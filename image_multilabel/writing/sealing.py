@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from etils import epath
 
-from image_multilabel import console
+from image_multilabel import console, storage
 from image_multilabel.versions import integrity, manifest, statistics, stored
 from image_multilabel.views import card
 from image_multilabel.writing import description, sharding
@@ -50,6 +50,8 @@ def write(
 
     info = description.describe(request.source.settings, verdict, examined, request.cap)
     folder = builder._write_aside(scratch, Prepared(info, splits, write_shards), request)
+    for unfinished in list(folder.glob(storage.ASIDE)):  # Of a cluster's worker that was killed.
+        unfinished.unlink()
     table = manifest.make(
         examined.examples, examined.digests, examined.facts, shard_lengths, verdict.plan.field_types
     )

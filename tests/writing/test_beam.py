@@ -1,11 +1,21 @@
+import functools
 import socket
 import subprocess
+import sys
 
 import distributed
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
+from etils import epath
 
+from image_multilabel import SourceError
 from image_multilabel.versions import stored
+from image_multilabel.writing import sharding
+from image_multilabel.writing.beam import Beam
 from tests.helpers import command_line, contents, pets, run, wait_for
+
+DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
+TWO_PROCESSES = "runner=FnApiRunner,direct_num_workers=2,direct_running_mode=multi_processing"
 
 
 @pytest.fixture
@@ -30,7 +40,7 @@ def beam_build(source, tmp_path, build):
 
 @pytest.fixture
 def cluster(tmp_path):
-    """A Dask scheduler's address, and its two worker processes."""
+    """The options for a Dask cluster, and its two worker processes."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address, quiet = f"tcp://127.0.0.1:{port}", {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
@@ -41,7 +51,7 @@ def cluster(tmp_path):
     try:
         with distributed.Client(address, timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
-        yield address, processes[1:]
+        yield f"runner={DASK},dask_client_address={address}", processes[1:]
     finally:
         for process in processes:
             process.kill()
@@ -49,16 +59,46 @@ def cluster(tmp_path):
 
 
 def test_two_processes_give_the_same_files(beam_build, tmp_path):
-    options = "runner=FnApiRunner,direct_num_workers=2,direct_running_mode=multi_processing"
-    run("tfds", *beam_build(options, 40, 9))
+    run("tfds", *beam_build(TWO_PROCESSES, 40, 9))
     assert contents(tmp_path / "beam/pets") == contents(tmp_path / "local/pets")
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(beam_build, cluster, tmp_path):
-    address, workers = cluster
-    options = (
-        f"runner=apache_beam.runners.dask.dask_runner.DaskRunner,dask_client_address={address}"
+def processes_used(options, scratch):
+    runner = Beam(
+        None, PipelineOptions([f"--{o}" for o in options.split(",")]), epath.Path(scratch)
     )
+    shell = functools.partial(subprocess.check_output, shell=True)
+    return set(map(int, runner.map(shell, ["sleep 0.2; echo $PPID"] * 16)))
+
+
+def test_both_processes_share_the_work(tmp_path):
+    assert len(processes_used(TWO_PROCESSES, tmp_path)) == 2
+
+
+def test_both_dask_workers_share_the_work(cluster, tmp_path):
+    options, workers = cluster
+    assert processes_used(options, tmp_path) == {worker.pid for worker in workers}
+
+
+def test_dask_without_its_extra_gives_the_install_line(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "apache_beam.runners.dask.dask_runner", None)
+    with pytest.raises(SourceError, match="pip install"):
+        processes_used(f"runner={DASK}", tmp_path)
+
+
+def test_half_a_shard_that_a_killed_worker_left_is_cleared(source, build, data_dir, monkeypatch):
+    def write_after_a_killed_try(file_format, shard, **options):
+        (epath.Path(shard.path).parent / ".0123.tmp").write_bytes(b"half")
+        return write(file_format, shard, **options)
+
+    write = sharding.write
+    monkeypatch.setattr(sharding, "write", write_after_a_killed_try)
+    assert len(build(pets(source)).examples()) == 6
+    assert not list(data_dir.rglob("*.tmp"))
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(beam_build, cluster, tmp_path):
+    options, workers = cluster
     with (tmp_path / "log").open("w") as log:
         process = subprocess.Popen(
             command_line("tfds", *beam_build(options, 400, 900)), stdout=log, stderr=log
