@@ -99,7 +99,7 @@ class Ledger:
                 "ambiguous image", file, line, f"{quote(cell)} fits {names}", remedy, cell
             )
         if not cell:
-            remedy = "Fill in the name; merged cells in a spreadsheet are blank but for the first."
+            remedy = "Fill in the name; merged cells saved as CSV are blank but for the first."
             return Problem("missing image", file, line, "this row names no image", remedy)
         cause = f"no image is named {quote(cell)}"
         namesake = self._images.namesake(cell)

@@ -54,6 +54,43 @@ def test_a_workbook_with_a_sheet_for_each_split(trees):
         plan(trees)
 
 
+def save_workbook(folder, rows, merged=()):
+    book = openpyxl.Workbook()
+    for cells in rows:
+        book.active.append(cells)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(folder / "labels.xlsx")
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows(trees):
+    save_workbook(trees, [["Survey"], ["photo", "label"], ["007", "oak"], [7]], ["A1:B1", "B3:B4"])
+    assert labels_of(plan(trees)) == {"007.jpg": ["oak"], "7.jpg": ["oak"]}
+    rows = [["photo", "label"], [7, "oak"], [None, "elm"], ["007", "oak"]]
+    save_workbook(trees, rows, ["A2:A3"])
+    assert labels_of(plan(trees)) == {"007.jpg": ["oak"], "7.jpg": ["elm", "oak"]}
+
+
+@pytest.mark.parametrize("formula", ["#N/A", "#REF!", "=B2"])
+def test_a_formula_without_a_result_is_not_taken_for_no_label(trees, formula):
+    for rows in (
+        [["photo", "label"], ["007", "oak"], [7, formula]],
+        [["photo", "oak", "elm"], ["007", "x", "x"], [7, "x", formula]],
+    ):
+        save_workbook(trees, rows)
+        with pytest.raises(SourceError, match=r'labels.xlsx:3: "#'):
+            plan(trees)
+    save_workbook(trees, [["photo", "label", "link"], ["007", "oak", formula], [7, "elm", formula]])
+    assert labels_of(plan(trees)) == {"007.jpg": ["oak"], "7.jpg": ["elm"]}
+
+
+def test_a_failed_formula_in_a_csv_is_no_class(trees):
+    (trees / "labels.csv").write_text("photo,label\n007,oak\n7,#N/A\n")
+    with pytest.raises(SourceError, match=r'labels.csv:3.*no_label = \["#N/A"\]'):
+        plan(trees)
+    assert labels_of(plan(trees, labels={"no_label": "#N/A"})) == {"007.jpg": ["oak"], "7.jpg": []}
+
+
 def test_a_few_repeats_in_a_large_table_are_duplicates_or_conflicts(source):
     rows = "".join(f"{n}.jpg,{'oak' if n % 2 else 'elm'}\n" for n in range(30))
     make_source(

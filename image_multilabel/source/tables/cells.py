@@ -17,6 +17,7 @@ from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.tables.values import BLANK, Values, ask
 
 _WHOLE_FLOAT = re.compile(r"(?<=\d)\.0?$")
+_FAILED_FORMULA = re.compile(r"#N/A|#NAME\?|#(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!")
 
 
 class Cells(NamedTuple):
@@ -108,7 +109,8 @@ def read_tags(
     if _are_vectors(split):
         split = _name_places(split, table, column, settings)
 
-    bad = misfits(table, short_is_fine=len(table.columns) <= 2)
+    bad = _failed_formulas(table, column, settings)
+    bad |= misfits(table, short_is_fine=len(table.columns) <= 2)
     broken = [cell for cell, found in zip(column.values, split, strict=True) if found is None]
     for row in column.rows_with(broken):
         cause = f"{quote(column.values[column.codes[row]])} is not a list of names"
@@ -215,6 +217,17 @@ def _bad_cells(table: Table, columns: Iterable[Column], values: Values) -> dict[
                 "or `tags_column`.)"
             )
             problems[row] = _problem("bad cell", table, row, cause, remedy)
+    return problems
+
+
+def _failed_formulas(table: Table, column: Column, settings: LabelSettings) -> dict[int, Problem]:
+    failed = set(filter(_FAILED_FORMULA.fullmatch, column.values))
+    problems = {}
+    for row in column.rows_with(failed.difference(settings.no_label, settings.classes)):
+        cell = column.values[column.codes[row]]
+        cause = f"{quote(cell)} is a formula that failed, or was never calculated"
+        remedy = f"Correct it, or if it means no label, say so {setting('no_label', [cell])}"
+        problems[row] = _problem("bad cell", table, row, cause, remedy)
     return problems
 
 

@@ -1,9 +1,13 @@
 """Excel workbooks: a table for each visible sheet."""
 
 import io
+import posixpath
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from typing import Any
+from xml.etree import ElementTree
 
 import python_calamine as calamine
 
@@ -12,23 +16,38 @@ from image_multilabel.problems import SourceError
 from image_multilabel.source.labelling import LabelFile, past_limit
 from image_multilabel.source.tables import header, table
 from image_multilabel.source.tables.header import IsKey
-from image_multilabel.source.tables.table import Table
+from image_multilabel.source.tables.table import Line, Table
 
 _CELL_REFERENCE = re.compile(rb'\br="([A-Z]{1,3})(\d+)"')
+_FORMULA_OR_ERROR = re.compile(rb'<(\w+:)?f[ >/]|t="e"')
+_BLOCK_BYTES = 2**22
+
+_Failures = dict[tuple[int, int], str]
+"""What a spreadsheet shows for each formula without a result, by row and column from 0."""
 
 
 def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
     data = file.read()
     try:
+        failures: dict[str, _Failures] = {}
         if zipfile.is_zipfile(io.BytesIO(data)):
-            _check_size(file.name, zipfile.ZipFile(io.BytesIO(data)))
+            _check_size(file.name, archive := zipfile.ZipFile(io.BytesIO(data)))
+            failures = {name: _failures(archive, part) for name, part in _parts(archive).items()}
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = calamine.SheetVisibleEnum.Visible
         sheets = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible]
-        return [
-            _read_sheet(workbook, file.name, sheet, len(sheets) > 1, is_key) for sheet in sheets
-        ]
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        tables = []
+        for sheet in sheets:
+            lines = _lines(workbook.get_sheet_by_name(sheet), failures.get(sheet, {}))
+            if len(sheets) > 1:
+                tables.append(header.gather(f"{file.name}[{sheet}]", lines, is_key, sheet=sheet))
+            else:
+                tables.append(header.gather(file.name, lines, is_key))
+        return tables
+    except (
+        *(calamine.CalamineError, zipfile.BadZipFile, zlib.error),
+        *(ElementTree.ParseError, KeyError),
+    ) as error:
         raise SourceError.of(
             "bad label file",
             file.name,
@@ -37,14 +56,58 @@ def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
         ) from None
 
 
-def _read_sheet(
-    workbook: calamine.CalamineWorkbook, file: str, sheet: str, several: bool, is_key: IsKey
-) -> Table:
-    rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-    lines = ((number, list(map(table.as_text, row))) for number, row in enumerate(rows, 1))
-    if several:
-        return header.gather(f"{file}[{sheet}]", lines, is_key, sheet=sheet)
-    return header.gather(file, lines, is_key)
+def _lines(sheet: calamine.CalamineSheet, failures: _Failures) -> Iterator[Line]:
+    """As a person sees them. To calamine, failed formulas and most of a merged cell are blank."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (row, column), shown in failures.items():
+        rows += ([] for _ in range(len(rows), row + 1))
+        rows[row] += [""] * (column + 1 - len(rows[row]))
+        rows[row][column] = shown
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for cells in rows[top + 1 : bottom + 1]:
+            cells[left : left + 1] = rows[top][left : left + 1]
+    return ((number, list(map(table.as_text, row))) for number, row in enumerate(rows, 1))
+
+
+def _parts(archive: zipfile.ZipFile) -> dict[str, str]:
+    """The member that holds each sheet, by the sheet's name."""
+    links = ElementTree.parse(archive.open("xl/_rels/workbook.xml.rels")).getroot()
+    members = {
+        link.attrib["Id"]: posixpath.join("/xl", link.attrib["Target"]).lstrip("/")
+        for link in links
+    }
+    return {
+        sheet.attrib["name"]: members[link]
+        for sheet in ElementTree.parse(archive.open("xl/workbook.xml")).iterfind(".//{*}sheet")
+        for key, link in sheet.items()
+        if key.endswith("}id") and members.get(link) in archive.namelist()
+    }
+
+
+def _failures(archive: zipfile.ZipFile, part: str) -> _Failures:
+    if not any(map(_FORMULA_OR_ERROR.search, _blocks(archive, part))):
+        return {}
+    failures = {}
+    for _, element in ElementTree.iterparse(archive.open(part)):
+        if element.tag.endswith("}row"):
+            for cell in element:
+                result, kind = cell.findtext("{*}v"), cell.get("t")
+                # A script that writes a formula leaves its result out. Only text may be empty.
+                pending = not result and kind != "str" and cell.find("{*}f") is not None
+                place = re.fullmatch(r"([A-Z]{1,3})(\d+)", cell.get("r", ""))
+                if place and (kind == "e" or pending):
+                    row, column = int(place[2]), _column_number(place[1].encode())
+                    failures[row - 1, column - 1] = result or "#N/A"
+            element.clear()
+    return failures
+
+
+def _blocks(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
+    """They overlap, so that no tag is lost between two."""
+    with archive.open(part) as member:
+        block = b""
+        while more := member.read(_BLOCK_BYTES):
+            yield (block := block[-64:] + more)
 
 
 def _check_size(file: str, archive: zipfile.ZipFile) -> None:
@@ -55,11 +118,10 @@ def _check_size(file: str, archive: zipfile.ZipFile) -> None:
         if "worksheets/" not in name:
             continue
         rows = columns = 0
-        with archive.open(name) as sheet:
-            while block := sheet.read(2**22):
-                if references := _CELL_REFERENCE.findall(block):
-                    rows = max(rows, int(references[-1][1]))
-                    columns = max(columns, *map(_column_number, {ref[0] for ref in references}))
+        for block in _blocks(archive, name):
+            if references := _CELL_REFERENCE.findall(block):
+                rows = max(rows, *map(int, {row for _, row in references}))
+                columns = max(columns, *map(_column_number, {column for column, _ in references}))
         if rows * columns > limits.SHEET_CELLS:
             raise past_limit(
                 file, f"a sheet that spans {rows * columns:,} cells", limits.SHEET_CELLS
