@@ -89,6 +89,7 @@ class Context:
     rename: dict[str, str] = field(default_factory=dict)
     used: dict[str, str] = field(default_factory=dict)
     """The label files that were read, for their checksums."""
+    warnings: list[Problem] = field(default_factory=list)
 
     @property
     def detecting(self) -> bool:

@@ -11,7 +11,7 @@ from image_multilabel.source.tree import Files, nfc
 
 _Lookup = dict[str, int | list[int]]  # A million one-item lists would double the memory.
 
-_LABEL_STUDIO_UPLOAD = re.compile(r".*\bupload/(?:\d+/)?[0-9a-f]{8}-")
+_LABEL_STUDIO_UPLOAD = re.compile(r".*\bupload/(?:\d+/)?([0-9a-f]{8}-)")
 
 
 class ImageIndex:
@@ -139,4 +139,5 @@ def _spellings(cell: str, folder: str) -> Iterator[str]:
     if "%" in cell or "?" in cell or "upload/" in cell:
         address, _, query = cell.partition("?")
         path = query.removeprefix("d=") if query.startswith("d=") else address
-        yield nfc(_LABEL_STUDIO_UPLOAD.sub("", unquote(path)).lstrip("/"))
+        for prefix in (r"\1", ""):  # The files may be Label Studio's own copies, or the originals.
+            yield nfc(_LABEL_STUDIO_UPLOAD.sub(prefix, unquote(path)).lstrip("/"))

@@ -101,7 +101,7 @@ def _assemble(
         example.labels.unknown or example.labels.rest_unknown for example in examples
     )
     splits = {*filter(None, ledger.splits), *(example.split for example in examples)}
-    warnings = []
+    warnings = context.warnings
     if unlisted and ledger.lists_train:
         names = [images.names[image] for image in unlisted]
         cause = f"no split lists {count(len(names), 'image')}, put in train: {listing(names)}"

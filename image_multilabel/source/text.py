@@ -4,7 +4,7 @@ import codecs
 import re
 import unicodedata
 
-from image_multilabel.problems import SourceError
+from image_multilabel.problems import SourceError, quote
 from image_multilabel.source.tree import IMAGE_ENDINGS
 
 IMAGE_NAME = re.compile(rf"\.({'|'.join(sorted(IMAGE_ENDINGS))})\b", re.IGNORECASE)
@@ -25,6 +25,7 @@ _NOT_WESTERN = re.compile(
     "|[À-ÿ][¡-©¬-¹¿‚„•€™]|[‚„”•…¡£§©±³¿][À-ÿ]|[A-Za-z][‚„“”•¡£§©±³¿][A-Za-z]|[”•][A-Za-z]"
     "|[‚„][^A-Za-z0-9]"
 )
+_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gbk", "cp949", "cp950")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
 
 
@@ -40,8 +41,7 @@ def detect_encoding(data: bytes, file: str, given: str | None = None) -> str:
         "bad label file",
         file,
         f"this is not {encoding.upper().removesuffix('-SIG')} text",
-        "Save it as UTF-8, or name its encoding under [labels] in dataset.toml, "
-        'such as: encoding = "cp1251"',
+        f"Save it as UTF-8, or set `encoding` under [labels] in dataset.toml{_readings(data)}.",
         line,
     )
 
@@ -53,6 +53,17 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize(
         "NFC", whole.replace("\xa0", " ").strip().strip(_INVISIBLE).strip()
     )
+
+
+def _readings(data: bytes) -> str:
+    """A stretch of the text in each likely code page: only its reader can tell the right one."""
+    stretch = re.search(rb"[A-Za-z]{0,8}[\x80-\xff][^\r\n]{0,15}", data[: 2**20])
+    readings = [
+        f'; encoding = "{name}" reads {quote(decoded)}'
+        for name in _CODE_PAGES
+        if stretch and "�" not in (decoded := stretch[0].decode(name, "replace").rstrip("�"))
+    ]
+    return "".join(readings)
 
 
 def _unmarked_utf_16(data: bytes) -> str | None:

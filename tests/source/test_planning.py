@@ -244,3 +244,10 @@ def test_a_huge_file_and_a_far_off_cell_are_refused_unread(source):
     book.save(source / "labels.xlsx")
     with pytest.raises(SourceError, match="cells, past the limit"):
         plan(source)
+
+
+def test_a_table_of_splits_that_cannot_be_used_is_told_of(source):
+    make_source(source, ["oak/a.jpg", "elm/b.jpg"], {"train_test_split.txt": "1 0\n2 1\n"})
+    assert [(w.file, w.kind) for w in plan(source).warnings] == [
+        ("train_test_split.txt", "unused splits")
+    ]

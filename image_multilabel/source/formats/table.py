@@ -2,7 +2,8 @@
 
 import re
 
-from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.settings import toml_value
 from image_multilabel.source.image_files import without_ending
 from image_multilabel.source.labelling import Context, LabelFile, Labelling, setting
 from image_multilabel.source.tables import files as table_files
@@ -34,8 +35,13 @@ def read(files: list[LabelFile], context: Context) -> list[Labelling]:
         found += matched
         unmatched += [table for table in tables if all(table is not other for other, _ in matched)]
     for table in unmatched:
+        _refuse_missing_join(found, table, context)
         if context.detecting and _looks_like_labels(table, only_hope=not found):
             raise _names_no_image(table, context)
+        if vocabulary.names_split_table(table.file):
+            cause = "it seems to give splits, but names no image, and is not used"
+            remedy = "To use them, write each image's name beside train, validation or test."
+            context.warnings.append(Problem("unused splits", table.file, None, cause, remedy))
     return _read_all(found, context)
 
 
@@ -91,8 +97,22 @@ def _read_all(found: list[tuple[Table, Column]], context: Context) -> list[Label
     wanted = list(filter(None, named))
     # A competition's test.csv has every column but the labels.
     has_labels = [not wanted or any(map(table.find, wanted)) for table, _ in found]
+
+    def assign(table: Table, images: Column) -> reading.Columns:
+        try:
+            return reading.assign(table, images, context)
+        except SourceError as error:
+            others = sorted({other.file for other, _ in found} - {table.file})
+            has_labels = any(map(_could_be_labels, table.columns))
+            if has_labels or not others or error.problems[0].kind != "ambiguous labels":
+                raise
+            way_out = f"  If it has no labels, list the tables that do {setting('files', others)}"
+            raise SourceError(
+                p._replace(remedy=p.remedy + way_out) for p in error.problems
+            ) from None
+
     tables = [
-        reading.assign(table, images, context)
+        assign(table, images)
         if labelled or not any(has_labels)
         else reading.Columns(table, images, roles.split_column(table, context))
         for (table, images), labelled in zip(found, has_labels, strict=True)
@@ -100,6 +120,27 @@ def _read_all(found: list[tuple[Table, Column]], context: Context) -> list[Label
     if context.detecting:
         _refuse_different_subjects(tables)
     return reading.read_all(tables, context)
+
+
+def _refuse_missing_join(found: list[tuple[Table, Column]], other: Table, context: Context) -> None:
+    """The ids in a table of photos are no classes, if `other` gives labels to those ids."""
+    settings = context.settings.labels
+    if settings.join or settings.columns or settings.tags_column or not other.has_header:
+        return
+    for table, images in found:
+        if any(_could_be_labels(column) for column in table.columns if column is not images):
+            continue
+        for key in (column for column in table.columns if column is not images and column.name):
+            twin = other.find(key.name)
+            shared = twin and not set(twin.values).isdisjoint(key.values)
+            if shared and any(_could_be_labels(c) for c in other.columns if c is not twin):
+                join = f"join = {{ file = {toml_value(other.file)}, on = {toml_value(key.name)} }}"
+                raise SourceError.of(
+                    "ambiguous labels",
+                    table.file,
+                    f"{quote(key.name)} may be the label, or lead to the labels in {other.file}",
+                    f"For those, write {join}, and otherwise {setting('tags_column', key.name)}",
+                )
 
 
 def _refuse_different_subjects(tables: list[reading.Columns]) -> None:

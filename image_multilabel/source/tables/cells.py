@@ -4,15 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from image_multilabel import limits
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, quote
 from image_multilabel.settings import LabelSettings, Meaning
 from image_multilabel.source.labelling import past_limit, setting
 from image_multilabel.source.tables import lists, tags, vocabulary
-from image_multilabel.source.tables.layout import Tags, Wide, commonly_repeats
+from image_multilabel.source.tables.layout import Tags, Wide, cells_for_each, commonly_repeats
 from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.tables.values import BLANK, Values, ask
 
@@ -106,6 +104,8 @@ def read_tags(
     if all(_WHOLE_FLOAT.search(tag) and vocabulary.NUMBER.fullmatch(tag) for tag in names):
         # pandas writes 3.0 for 3 in a column that has a blank.
         split = [found and tuple(_WHOLE_FLOAT.sub("", tag) for tag in found) for found in split]
+    if _are_bit_strings(column.values, settings):
+        split = list(map(tuple, column.values))
     if _are_vectors(split):
         split = _name_places(split, table, column, settings)
 
@@ -125,8 +125,7 @@ def read_tags(
         ]
         labels = [distinct[code] for code in column.codes.tolist()]
     else:
-        pairs = len(np.unique(key.codes.astype(np.int64) * len(column.values) + column.codes))
-        gaps = pairs < len(key.values) * len(column.values)
+        gaps = cells_for_each(key, column).min() < len(column.values)
         values.refuse_doubt(table, [layout.value], gaps=gaps)
         bad = _bad_cells(table, [layout.value], values) | bad
         labels = _with_values(split, column, layout.value, values, rest_unknown)
@@ -166,6 +165,17 @@ def _with_values(
             rest_unknown=rest_unknown,
         )
     return [distinct[pair] for pair in pairs]
+
+
+def _are_bit_strings(cells: list[str], settings: LabelSettings) -> bool:
+    """0110 is a multi-hot vector too, unless the settings name it as a class."""
+    filled = set(filter(None, cells))
+    if settings.single or not filled.isdisjoint([*settings.classes, *settings.rename]):
+        return False
+    if len(set(map(len, filled))) != 1 or any(cell.strip("01") for cell in filled):
+        return False
+    first = min(filled)
+    return len(first) > 2 and (first.startswith("0") or len(first) == len(settings.classes))
 
 
 def _are_vectors(split: list[tuple[str, ...] | None]) -> bool:

@@ -26,6 +26,7 @@ def gather(
     top = list(itertools.islice(filled, SAMPLE_ROWS))
     if not top:
         return Table(file, [], [], **details)
+    top = _without_comments(top, is_key) if spaced else top
     sample = [(number, _trimmed(cells)) for number, cells in top]
     key_column = best_key_column([cells for _, cells in sample], is_key)
     header, start = _locate(sample, key_column, is_key)
@@ -35,7 +36,7 @@ def gather(
     if header is None:
         flags = all(_is_flag(c) for _, cells in sample[start:] for c in cells[key_column + 1 :])
         ragged = len(widths) > 1 and max(widths) > key_column + 2
-        if not flags and (spaced or ragged):
+        if not flags and (spaced or ragged) and not _are_number_columns(sample[start:]):
             width, rows = key_column + 2, _with_tags_joined(rows, key_column + 1, spaced)
         else:
             width = max(len(cells) for _, cells in top[start:])
@@ -60,6 +61,31 @@ def best_key_column(rows: list[list[str]], is_key: IsKey) -> int:
     return scores.index(max(scores)) if scores else 0
 
 
+def _without_comments(top: list[Line], is_key: IsKey) -> list[Line]:
+    """Of the lines at the top that start with "#", keeps one that can be the header."""
+
+    def is_comment(line: Line) -> bool:
+        return line[1][0].startswith("#") and not is_key(line[1][0])
+
+    comments = list(itertools.takewhile(is_comment, top[:-1]))
+    rest = top[len(comments) :]
+    for number, cells in comments:
+        names = list(filter(None, [cells[0].lstrip("#"), *cells[1:]]))
+        if len(names) == len(rest[0][1]) and not any(name.endswith(":") for name in names):
+            return [(number, names), *rest]
+    return rest
+
+
+def _are_number_columns(lines: list[Line]) -> bool:
+    """In "a.jpg 1 1 2", such as class, species and breed: tags would not repeat."""
+    numbers = [cells[1:] for _, cells in lines]
+    return (
+        len(set(map(len, numbers))) == 1
+        and all(vocabulary.NUMBER.fullmatch(cell) for cells in numbers for cell in cells)
+        and any(len(set(cells)) < len(cells) for cells in numbers)
+    )
+
+
 def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | None, int]:
     """The places in `sample` of the header, if there is one, and of the first row of data."""
     rows = [cells for _, cells in sample]
@@ -82,13 +108,20 @@ def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | N
     usual_width, least = widths.most_common(1)[0][0], min(2, max(widths))
     keys_have_digits = any(_IDENTIFIER.fullmatch(key_of(cells)) for cells in data)
 
+    def flags_in(cells: list[str]) -> list[bool]:
+        return [_is_flag(cell) for cell in cells[key_column + 1 :]]
+
+    only_flags = usual_width > key_column + 1 and all(all(flags_in(cells)) for cells in data)
+
     def resembles_data(cells: list[str]) -> bool:
         """A row whose image is missing must be reported, not taken for the header."""
         key = key_of(cells)
         if not key or vocabulary.is_key_header(key):
             return False
-        if IMAGE_NAME.search(key) or (keys_have_digits and _IDENTIFIER.fullmatch(key)):
+        if IMAGE_NAME.search(key):
             return True
+        if keys_have_digits and _IDENTIFIER.fullmatch(key):  # So is the class "5_o_Clock_Shadow".
+            return not only_flags or any(flags_in(cells)) or len(cells) < 3
         others = [cell for cell in cells if cell != key]
         return len(others) > 2 and all(map(_is_flag, others))
 

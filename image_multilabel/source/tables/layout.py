@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.settings import SPLIT_SYNONYMS, LabelSettings, toml_value
@@ -46,9 +47,9 @@ def choose(
     ]
     values = Values(settings)
     flags = _class_columns(free, values)
-    likely_value = next((flag for flag in flags if vocabulary.names_values(flag.name)), None)
     if settings.tags_column:
-        return Tags(table.column(settings.tags_column, "tags_column"), value or likely_value)
+        named = table.column(settings.tags_column, "tags_column")
+        return Tags(named, value or _value_column(flags, key, named))
 
     flagged = set(flags)
     others = [
@@ -59,18 +60,18 @@ def choose(
         and not vocabulary.names_metadata(column.name)
     ]
     if len(flags) == 1 and _holds_class_ids(flags[0], table, settings, values):
-        flags, others = [], [*flags, *others]
+        flags, others = [], sorted([*flags, *others], key=table.columns.index)
     rivals = _tag_columns(others, beside_classes=len(flags))
 
-    if len(rivals) == 1 and flags == [likely_value] and not value:
-        return Tags(rivals[0], likely_value)
+    if len(rivals) == len(flags) == 1 and not value and _value_column(flags, key, rivals[0]):
+        return Tags(rivals[0], flags[0])
     if flags and not value:
         if differing := [r for r in rivals if not _says_the_same(r, flags, values, settings)]:
-            raise _several_could_be(table, flags, differing)
+            raise _several_could_be(table, key, flags, differing)
         _refuse_bad_names(table, flags)
         return Wide(flags)
     if len(rivals) > 1:
-        raise _several_could_be(table, [], rivals)
+        raise _several_could_be(table, key, [], rivals)
     if rivals and not value and commonly_repeats(key, rivals[0]):
         _refuse_scores(table, rivals[0], others)
     return Tags(rivals[0], value) if rivals else None
@@ -80,8 +81,13 @@ def commonly_repeats(key: Column, column: Column) -> bool:
     """Whether many keys have rows with different cells."""
     if len(key.values) == len(key.codes):
         return False
+    return bool(np.mean(cells_for_each(key, column) > 1) > _COMMON_REPEATS)
+
+
+def cells_for_each(key: Column, column: Column) -> NDArray[np.intp]:
+    """For each distinct key, the number of distinct cells in its rows."""
     pairs = np.unique(key.codes.astype(np.int64) * len(column.values) + column.codes)
-    return bool(np.mean(np.bincount(pairs // len(column.values)) > 1) > _COMMON_REPEATS)
+    return np.bincount(pairs // len(column.values))
 
 
 def counts_rows(column: Column) -> bool:
@@ -89,6 +95,16 @@ def counts_rows(column: Column) -> bool:
     if not vocabulary.names_row_numbers(column.name) or len(column.values) < len(column.codes):
         return False
     return all(cell.isdigit() for cell in column.values)
+
+
+def _value_column(flags: list[Column], key: Column, labels: Column) -> Column | None:
+    """Named so; or without it, most images would have every class."""
+    if named := next((flag for flag in flags if vocabulary.names_values(flag.name)), None):
+        return named
+    varying = [flag for flag in flags if flag is not labels and commonly_repeats(key, flag)]
+    if len(varying) == 1 and np.median(cells_for_each(key, labels)) == len(labels.values) > 1:
+        return varying[0]
+    return None
 
 
 def _is_bookkeeping(column: Column) -> bool:
@@ -233,7 +249,9 @@ def _refuse_scores(table: Table, labels: Column, others: list[Column]) -> None:
             )
 
 
-def _several_could_be(table: Table, flags: list[Column], rivals: list[Column]) -> SourceError:
+def _several_could_be(
+    table: Table, key: Column, flags: list[Column], rivals: list[Column]
+) -> SourceError:
     def likelihood(column: Column) -> tuple[bool, bool, bool]:
         is_id = vocabulary.names_identifiers(column.name) or _is_numeric(column)
         has_splits = any(cell.lower() in SPLIT_SYNONYMS for cell in column.values[:10])
@@ -241,12 +259,14 @@ def _several_could_be(table: Table, flags: list[Column], rivals: list[Column]) -
 
     candidates = [quote(column.name) for column in rivals]
     choices = [f"tags_column = {toml_value(max(rivals, key=likelihood).name)}"]
+    if len(flags) == 1 and commonly_repeats(key, flags[0]):
+        choices.insert(0, f"{choices[0]} with value_column = {toml_value(flags[0].name)}")
     if flags:
         candidates.append(f"the 0/1 columns {listing(flag.name for flag in flags)}")
         choices.append(f"columns = {toml_value([flag.name for flag in flags[:200]])}")
     remedy = f"Choose under [labels] in dataset.toml, such as: {'  or: '.join(choices)}"
     shared = sorted({cell for column in rivals for cell in column.values[:5] if cell})
-    if len(shared) == 2 and len(rivals) > 1:  # Such as T and F.
+    if 0 < len(shared) <= 2 and len(rivals) > 1:  # Such as T and F, or "done" and blank.
         remedy = f"If each is a class, {ask(shared)}  Otherwise: {choices[0]}"
     cause = f"several columns could be the labels: {listing(candidates, 20)}"
     return SourceError.of("ambiguous labels", table.file, cause, remedy)

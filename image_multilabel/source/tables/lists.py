@@ -1,4 +1,4 @@
-"""Reads a cell that holds a list, as JSON, Python, NumPy or an annotation tool prints it."""
+"""Reads a cell that holds a list, as JSON, Python, NumPy, R or an annotation tool prints it."""
 
 import ast
 import json
@@ -10,28 +10,30 @@ from typing import Any
 from image_multilabel.source.tables.table import as_text
 from image_multilabel.source.tables.vocabulary import NUMBER
 
-BRACKETS = {"[": "]", "(": ")", "{": "}"}
-
+_BRACKETS = {"[": "]", "(": ")", "{": "}"}
 _QUOTED = re.compile(r"'([^'\\]*)'|\"([^\"\\]*)\"")
 _NUMPY_TEXT = re.compile(r"np\.(?:str_|int\d+)\(('[^']*'|\d+)\)")
 _NAME_KEYS = ("label", "displayName", "name", "class", "category", "tag")
 
 
 def are_lists(cells: Collection[str]) -> bool:
-    filled = list(filter(None, cells))
-    if not any(cell[0] in BRACKETS for cell in filled):
+    filled = [_from_r(cell) for cell in cells if cell]
+    if not any(cell[0] in _BRACKETS for cell in filled):
         return False
     square = sum(
         cell.startswith(("[", '{"choices"')) and cell.endswith(("]", "}")) for cell in filled
     )
-    enclosed = sum(BRACKETS.get(cell[0]) == cell[-1] for cell in filled)
+    enclosed = sum(_BRACKETS.get(cell[0]) == cell[-1] for cell in filled)
     quoted = any(cell.startswith(('["', "['", '{"choices"')) for cell in filled)
     return quoted or 2 * square >= len(filled) > 0 or enclosed == len(filled) > 0
 
 
 def parse(cell: str) -> list[str] | None:
     """The names in it. None if it is broken."""
-    if cell[-1] != BRACKETS[cell[0]]:
+    cell = _from_r(cell)
+    if cell[:1] not in _BRACKETS:
+        return [cell]
+    if cell[-1] != _BRACKETS[cell[0]]:
         return None
     cell = _NUMPY_TEXT.sub(r"\1", cell)
     inner = cell[1:-1]
@@ -53,6 +55,12 @@ def parse(cell: str) -> list[str] | None:
 
 def all_numbers(cell: str) -> bool:
     return all(NUMBER.fullmatch(word) for word in cell.split())
+
+
+def _from_r(cell: str) -> str:
+    if cell.startswith('c("') and cell.endswith(")"):
+        return f"[{cell[2:-1]}]"
+    return "[]" if cell == "character(0)" else cell
 
 
 def _names_in(value: Any) -> list[str] | None:

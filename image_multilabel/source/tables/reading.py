@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from image_multilabel.labels import Labels
-from image_multilabel.problems import Problem, listing, quote
+from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.source import split_names
 from image_multilabel.source.labelling import Context, Labelling, Row
-from image_multilabel.source.tables import cells, join, layout, roles
+from image_multilabel.source.tables import cells, join, layout, roles, vocabulary
 from image_multilabel.source.tables.table import Column, Table
 
 
@@ -53,6 +53,8 @@ def assign(table: Table, images: Column, context: Context) -> Columns:
     group = named(group_by, "group_by") if isinstance(group_by, str) else None
     taken = {column for column in (images, found.key, splits, group, *kept) if column}
     labels = layout.choose(found.label_table, found.key, taken, settings.labels)
+    if isinstance(labels, layout.Wide) and not splits:
+        roles.refuse_split_among_classes(found.label_table, labels.columns, context)
     return found._replace(splits=splits, labels=labels, kept=kept, group=group)
 
 
@@ -94,10 +96,28 @@ def _read(columns: Columns, style: cells.TagStyle, context: Context) -> Labellin
 
 def _splits_only(columns: Columns) -> Labelling:
     file, own_split = columns.table.file, _own_split(columns.table)
+    if not columns.splits and vocabulary.names_split_table(file):
+        _refuse_numbered_splits(columns)
     if not columns.splits and not own_split:
         return Labelling(file, [], "no labels; not used", has_labels=False)
     rows = _rows(columns, itertools.repeat(None))
     return Labelling(file, rows, "no labels; gives splits", own_split, has_labels=False)
+
+
+def _refuse_numbered_splits(columns: Columns) -> None:
+    others = [column for column in columns.table.columns if column is not columns.images]
+    if (
+        len(others) == 1
+        and len(numbers := others[0].values) in (2, 3)
+        and "".join(numbers).isdigit()
+    ):
+        raise SourceError.of(
+            "ambiguous labels",
+            columns.table.file,
+            f"it seems to give the splits as numbers: {listing(sorted(numbers))}",
+            "Write train, validation or test in their place, or name the tables to use in "
+            "`files` under [labels].",
+        )
 
 
 def _own_split(table: Table) -> str | None:

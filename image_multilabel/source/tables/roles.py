@@ -9,6 +9,7 @@ from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.text import IMAGE_NAME
 
 _SAMPLE = 500
+_FEW_ROWS = 5
 
 
 def image_column(table: Table, context: Context) -> Column | None:
@@ -70,6 +71,26 @@ def split_column(table: Table, context: Context) -> Column | None:
         ):
             return column
     return None
+
+
+def refuse_split_among_classes(table: Table, columns: list[Column], context: Context) -> None:
+    """A 0/1 column "valid" may mark held-out rows. "train" is a vehicle, unless most have it."""
+    names = [column.name for column in columns]
+    if len(names) < 2 or context.settings.labels.columns or "invalid" in map(str.lower, names):
+        return
+    for column in (column for column in columns if column.name not in context.known_names):
+        split = SPLIT_SYNONYMS.get(column.name.lower())
+        if not split or not all(map(vocabulary.meaning, filter(None, column.values))):
+            continue
+        marked = column.rows_with(c for c in column.values if vocabulary.meaning(c) == "positive")
+        if split != "train" or len(marked) > max(_FEW_ROWS, len(table.lines) * 2 / 3):
+            raise SourceError.of(
+                "ambiguous labels",
+                table.file,
+                f"the column {quote(column.name)} may be a class, or may give the splits",
+                f"For splits, say so {setting('column', column.name, 'splits')}  "
+                f"For a class, {setting('columns', names[:200])}",
+            )
 
 
 def splits_in(column: Column) -> list[str | ValueError]:

@@ -1,6 +1,7 @@
 """Splits cells into tags, by the separator that the column gives evidence for."""
 
 import itertools
+import re
 import sys
 from collections import Counter
 from collections.abc import Collection
@@ -33,12 +34,14 @@ class Hints(NamedTuple):
 def split(cell: str, separator: str) -> tuple[str, ...] | None:
     """The tags in a cell, in order and with repeats. None if it is a broken list."""
     if separator == LIST:
-        parts = lists.parse(cell) if cell[:1] in lists.BRACKETS else [cell]
+        parts = lists.parse(cell)
         if parts is None:
             return None
         parts = list(map(tidy, parts))
     elif separator == NONE:
         parts = [cell]
+    elif separator in MARKS and "(" in cell:  # "Other (bird, fish)" is one.
+        parts = re.findall(rf"(?:\([^()]*\)|[^{separator}])+", cell)
     else:
         parts = cell.split(None if separator == " " else separator)
     # Interned, a name is held once and not once for each cell.
@@ -51,6 +54,8 @@ def detect(cells: Collection[str], hints: Hints) -> str:
         return LIST
     cells = [cell for cell in cells if cell and cell not in hints.known]
     everything = "".join(cells)
+    if ";#" in everything and not any(cell.startswith("#") for cell in cells):  # SharePoint's.
+        raise _one_or_several(hints.file, [cell for cell in cells if ";#" in cell], ";#")
     marks = [mark for mark in MARKS if mark in everything]
     if marks:
         if marks[0] == "," or len(marks) > 1 or " " in everything:

@@ -7,21 +7,13 @@ from image_multilabel.settings import Meaning
 from image_multilabel.source.split_names import words
 
 _POSITIVE = {
-    "true",
-    "yes",
-    "y",
-    "x",
-    "✓",
-    "✔",
-    "wahr",
-    "ja",
-    "vrai",
-    "oui",
-    "verdadero",
-    "sí",
-    "да",
+    *("true", "yes", "y", "x", "✓", "✔", "checked", "wahr", "ja", "vrai", "oui", "verdadero"),
+    *("sí", "verdadeiro", "vero", "waar", "prawda", "да", "истина"),
 }
-_NEGATIVE = {"false", "no", "n", "falsch", "nein", "faux", "non", "falso", "нет"}
+_NEGATIVE = {
+    *("false", "no", "n", "unchecked", "falsch", "nein", "faux", "non", "falso", "onwaar"),
+    *("fałsz", "нет", "ложь"),
+}
 _SMALL_NUMBER = re.compile(r"([+\-−]?)([01])(?:[.,]0+)?(?:[eE]\+?0+)?")
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 
@@ -119,6 +111,10 @@ def names_row_numbers(header: str) -> bool:
 
 def names_splits(header: str) -> bool:
     return _phrase(header) in _SPLIT or "split" in words(header)
+
+
+def names_split_table(file: str) -> bool:
+    return not {"split", "splits", "partition"}.isdisjoint(words(file.rpartition("/")[2]))
 
 
 def names_held_out(header: str) -> bool:
