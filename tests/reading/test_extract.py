@@ -248,3 +248,70 @@ def test_npz_names_belong_to_their_own_labels(tmp_path, extract):
     np.savez(path, x=PIXELS, fine_labels=[0, 0, 1], coarse_labels=[0, 1, 0], **names)
     data = extract(path, "--label-key", "coarse_labels")
     assert labels_by_pixels(data) == [["bug"], ["bird"], ["bug"]]
+
+
+def test_npz_names_run_together_give_splits(tmp_path, extract):
+    np.savez(tmp_path / "a.npz", Xtrain=PIXELS[:2], ytrain=[0, 1], Xtest=PIXELS[2:], ytest=[1])
+    assert sorted(extract(tmp_path / "a.npz").table().split) == ["test", "train", "train"]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"arr_0": PIXELS, "arr_1": [0, 1, 0], "arr_2": PIXELS[:2], "arr_3": [0, 1]}, "both arr_0"),
+        ({"x": PIXELS, "y": [0, 1, 0], "test_idx": [2]}, "split test, but no images"),
+        ({"x": PIXELS, "y": np.ones((3, 2, 2), int)}, "labels of the shape (2, 2)"),
+        ({"x": PIXELS, "y": [0, 1, 0], "x_test": PIXELS / 255, "y_test": [0, 1, 0]}, "one scale"),
+        ({"x": PIXELS, "y": [0, 1, 2], "x_test": PIXELS, "y_test": np.eye(3)}, "a vector of 3"),
+    ],
+)
+def test_npz_arrays_that_do_not_go_together_are_refused(tmp_path, extract, arrays, cause):
+    np.savez(tmp_path / "a.npz", **arrays)
+    assert cause in extract(tmp_path / "a.npz", status=1)
+
+
+def test_what_is_left_out_of_an_npz_is_told_of(tmp_path, command):
+    np.savez(tmp_path / "a.npz", x=PIXELS, y=[[[1]], [[-1]], [[-1]]], weights=[0.5, 2])
+    printed = command("extract", tmp_path / "a.npz", "--to", tmp_path / "out")
+    assert "left out: weights" in printed
+    assert "-1, of 2 records" in printed
+
+
+def test_any_split_field_is_kept(tmp_path, extract):
+    records = [
+        {"image": encoded(picture(n)), "label": 1, "split": split}
+        for n, split in enumerate([b"val", b"holdout", b"../Test A", 2, b"all"])
+    ]
+    data = extract(write_records(tmp_path / "a.tfrecord", records))
+    assert set(data.table().split) == {"validation", "holdout", "test_a", "2", "split_all"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels"),
+    [
+        *(
+            (kind, [np.array(row, dtype).tobytes() for row in rows])
+            for dtype in ("int64", "int32", "float32", "float64", "uint8")
+            for kind, rows in [
+                ("ids", [[1], [0, 2], [2]]),
+                ("multi-hot", [[0, 1, 0], [1, 0, 1], [0, 0, 1]]),
+            ]
+        ),
+        ("ids", [b"1", b"0,2", b"2"]),
+        ("ids", [[1, -1, -1], [0, 2, -1], [2, -1, -1]]),
+    ],
+)
+def test_packed_and_padded_labels(tmp_path, extract, kind, labels):
+    records = [{"image": encoded(picture(n, (6, 5))), "label": labels[n]} for n in range(3)]
+    data = extract(write_records(tmp_path / "a.tfrecord", records), "--label-kind", kind)
+    assert labels_by_pixels(data) == [["1"], ["0", "2"], ["2"]]
+
+
+def test_a_zlib_file_is_not_called_damaged(tmp_path, extract):
+    path = write_records(tmp_path / "a.tfrecord", [{"label": 1}], "ZLIB")
+    assert "compressed with ZLIB" in extract(path, status=1)
+
+
+def test_an_npz_of_image_files(tmp_path, extract):
+    np.savez(tmp_path / "a.npz", [encoded(picture(n, (6, 5))) for n in range(3)], [1, 0, 1])
+    assert labels_by_pixels(extract(tmp_path / "a.npz")) == [["1"], ["0"], ["1"]]

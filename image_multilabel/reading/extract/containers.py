@@ -23,7 +23,9 @@ from image_multilabel.source import split_names
 from image_multilabel.versions import example_proto
 
 _CRC_MASK = 0xA282EAD8
+_ZLIB_STARTS = (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")
 _CLASS_NAMES = re.compile(r"\w*(class|label)_names|classes")
+_X_OR_Y = re.compile(r"^([xy](?=train|test|val)|(?:train|test|val)(?=[xy]$))(.+)", re.IGNORECASE)
 _LABELS = re.compile(r"label|target|^y$", re.IGNORECASE)
 
 
@@ -36,6 +38,8 @@ class Record(NamedTuple):
     """Lists of bytes, ints or floats. The pixels of an .npz are an array."""
     name_lists: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     """The file's lists of class names, by their own names."""
+    left_out: tuple[str, ...] = ()
+    """The file's arrays that have no row for each image."""
 
     def error(self, cause: str, remedy: str) -> SourceError:
         return SourceError.of("bad record", self.file, f"record {self.number} {cause}", remedy)
@@ -49,6 +53,9 @@ def read(path: str) -> Iterator[Record]:
             yield from _npz_records(path, file)
         elif start.startswith(b"\x1f\x8b") and not _is_frame_header(start):
             yield from _tfrecords(path, cast(IO[bytes], gzip.GzipFile(fileobj=file)))
+        elif start.startswith(_ZLIB_STARTS) and not _is_frame_header(start):
+            remedy = "Write it again uncompressed, or with GZIP."
+            raise SourceError.of("bad record", path, "it is compressed with ZLIB", remedy)
         else:
             yield from _tfrecords(path, file)
 
@@ -121,26 +128,44 @@ def _npz_records(path: str, file: IO[bytes]) -> Iterator[Record]:
     }
     by_split: dict[str, dict[str, Any]] = defaultdict(dict)
     for key, array in arrays.items():
-        split = split_names.of_name(key)
-        rest = [word for word in split_names.words(key) if not split_names.of_name(word)]
+        spelt_out = _X_OR_Y.sub(r"\1_\2", key)
+        split = split_names.of_name(spelt_out)
+        rest = [word for word in split_names.words(spelt_out) if not split_names.of_name(word)]
         if array.ndim:
             by_split[split or _split_of(path)]["_".join(rest) or "images" if split else key] = array
+    images_of = {split: _images_among(columns, split, path) for split, columns in by_split.items()}
     for split, columns in by_split.items():
-        images = max(columns, key=lambda name: columns[name].size)
+        images = images_of[split]
         count = len(columns[images])
-        for name, array in list(columns.items()):
-            if len(array) != count and (len(columns) == 2 or _LABELS.search(name)):
-                cause = f"there are {count:,} images in {split}, and {name} has {len(array):,}"
-                raise SourceError.of("bad record", path, cause, "Save one label for each image.")
+        used = {name: array for name, array in columns.items() if len(array) == count}
+        left_out = tuple(name for name in columns if name not in used)
+        whole = {name for name, array in used.items() if np.squeeze(array[:1]).ndim > 1}
+        whole |= {images} if used[images].ndim > 1 else set()
         for row in range(count):
             fields = {
-                name: array[row]
-                if array.ndim > 2 or (name == images and array.ndim == 2)
-                else _values(array[row])
-                for name, array in columns.items()
-                if len(array) == count
+                name: array[row] if name in whole else _values(array[row])
+                for name, array in used.items()
             }
-            yield Record(path, row + 1, split, fields, name_lists)
+            yield Record(path, row + 1, split, fields, name_lists, left_out)
+
+
+def _images_among(columns: dict[str, Any], split: str, path: str) -> str:
+    """The name of the largest array, once it is sure that the others go with it."""
+    largest = max(columns, key=lambda name: (columns[name].ndim > 1, columns[name].size))
+    images = columns[largest]
+    by_split = "Save them under names that give the split, such as x_train, y_train and x_test."
+    if all(array.ndim == 1 and array.dtype.kind != "S" for array in columns.values()):
+        cause = f"it has arrays for the split {split}, but no images"
+        raise SourceError.of("bad record", path, cause, by_split)
+    for name, array in columns.items():
+        alike = name != largest and len(array) > 1 and array.shape[1:] == images.shape[1:] != ()
+        if alike and (len(array) != len(images) or name.startswith("arr_")):
+            cause = f"both {largest} and {name} hold images"
+            raise SourceError.of("bad record", path, cause, by_split)
+        if len(array) != len(images) and (len(columns) == 2 or _LABELS.search(name)):
+            cause = f"there are {len(images):,} images in {split}, and {name} has {len(array):,}"
+            raise SourceError.of("bad record", path, cause, "Save one label for each image.")
+    return largest
 
 
 def _load_arrays(path: str, file: IO[bytes]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Works out what the fields of another tool's records mean."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -55,6 +56,7 @@ def extract(
 
     written: list[tuple[str, Record]] = []
     gray = True
+    peaks: dict[tuple[str, str], float] = {}
     with console.progress("Extracting", None) as bar:
         for record in records():
             found = _raw(record, keys, options)
@@ -64,7 +66,10 @@ def extract(
                 else pixels.to_png(found, white, record)
             )
             gray &= found is not None and found.shape[2] == 1
-            split = SPLIT_SYNONYMS.get(_text(record, "split").lower(), record.split)
+            split = _split(record)
+            if found is not None:
+                part = record.file, split
+                peaks[part] = max(peaks.get(part, 0), float(found.max()))
             name = _text(record, keys.name) or f"{split}/{len(written):06}"
             if keys.label and keys.label not in record.fields:
                 _refuse_other_labels(record, keys.label)
@@ -73,15 +78,26 @@ def extract(
                 (folder.add_image(name, data), record._replace(split=split, fields=kept))
             )
             bar.update()
+    pixels.refuse_mixed_scales(peaks)
+    if left_out := sorted({name for _, record in written for name in record.left_out}):
+        console.warn(f"arrays without a row for each image are left out: {listing(left_out)}.")
     class_names, labels = foreign_labels.read(
         [r for _, r in written], keys.label, keys.text, options
     )
     for (name, record), found_labels in zip(written, labels, strict=True):
         folder.add_row(name, record.split, found_labels)
     single = all(len(one.positive) == 1 for one in labels if one) and all(
-        len(record.fields.get(keys.label or "") or ()) <= 1 for _, record in written
+        np.size(record.fields.get(keys.label or "", ())) <= 1 for _, record in written
     )
     return Layout(class_names, channels=1 if gray else 3, single=single and bool(class_names))
+
+
+def _split(record: Record) -> str:
+    """Its own `split` field, made fit to be a split's name; else that of its file."""
+    name = re.sub(r"[^a-z0-9-]+", "_", _text(record, "split").lower()).strip("_-")
+    if name == "all":  # TFDS keeps it for itself.
+        return "split_all"
+    return SPLIT_SYNONYMS.get(name, name) or record.split
 
 
 def _raw(record: Record, keys: _Keys, options: Options) -> Any:
@@ -147,7 +163,11 @@ def _choose_keys(sample: list[Record], options: Options) -> _Keys:
     name = choose(
         "name", options.name_key, [key for key in _NAME_KEYS if key != options.label_key], []
     )
-    others = [key for key in fields if key not in (image, name) and not pixels.is_shape_field(key)]
+    others = [
+        key
+        for key in fields
+        if key not in (image, name, "split") and not pixels.is_shape_field(key)
+    ]
     named_so = [key for key in others if "label" in key.lower() or "class" in key.lower()]
     numeric = [
         key for key in others if not is_large(fields[key]) and not isinstance(fields[key][0], bytes)

@@ -1,6 +1,7 @@
 """Reads another tool's labels: one id, a list of ids, a multi-hot vector, or names."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ from natsort import natsorted
 
 from image_multilabel import console
 from image_multilabel.labels import Labels
-from image_multilabel.problems import quote
+from image_multilabel.problems import count, quote
 from image_multilabel.reading.extract.containers import Record
 from image_multilabel.reading.extract.options import Options
 from image_multilabel.source.text import tidy
 
 _MOST_IDS_KEPT = 1000
+_LARGEST_PACKED_ID = 2**16 - 1
 _OTHER_FIELD = "Name another field with --label-key."
 
 _Ids = list[int] | None
@@ -36,11 +38,17 @@ def read(records: list[Record], key: str | None, text_key: str | None, options: 
     if is_text == {True} and options.label_kind is None:
         return _named_labels(records, values)
 
+    if is_text == {True}:
+        values = _unpacked(values, 1 if options.label_kind == "multi-hot" else _LARGEST_PACKED_ID)
     ids = [_whole_numbers(found, record) for record, found in zip(records, values, strict=True)]
+    if options.label_kind is None and "/object/" not in key:
+        _refuse_mixed_kinds(records, ids)
     length = _vector_length(records[0], key, list(filter(None, ids)), options)
     if length:
         ids = [found and [place for place, flag in enumerate(found) if flag] for found in ids]
-    ids = [None if found == [-1] else found for found in ids]
+    if unlabelled := ids.count([-1]):
+        console.warn(f"the label -1, of {count(unlabelled, 'record')}, is taken for no label.")
+    ids = [None if found == [-1] else found and _without_padding(found) for found in ids]
     listed = _listed_names(records[0], key)
     for record, found in zip(records, ids, strict=True):
         if found and min(found) < 0:
@@ -91,7 +99,7 @@ def _named_labels(records: list[Record], values: list[Any]) -> _Result:
     for record, found in zip(records, values, strict=True):
         texts = [value.decode(errors="replace") for value in found or ()]
         if not all(text.isprintable() and "\ufffd" not in text for text in texts):
-            remedy = "If each byte is a label, say how to read them: --label-kind ids or multi-hot."
+            remedy = "If they are an array's bytes, say of what: --label-kind ids or multi-hot."
             raise record.error("has labels that are neither numbers nor text", remedy)
         rows.append(None if found is None else set(filter(None, map(tidy, texts))))
     names = natsorted({name for row in rows for name in row or ()})
@@ -99,11 +107,50 @@ def _named_labels(records: list[Record], values: list[Any]) -> _Result:
     return names, [None if row is None else Labels(tuple(index[n] for n in row)) for row in rows]
 
 
+def _unpacked(values: list[Any], largest: int) -> list[Any]:
+    """Numbers out of text, or out of an array's bytes: of the widest type that gives labels."""
+    rows = [b" ".join(found) if found else b"" for found in values]
+    if all(re.fullmatch(rb"[\d ,]*", row) for row in rows):
+        numbers = [list(map(int, re.findall(rb"\d{1,18}", row))) for row in rows]
+    else:
+        rows = [b"".join(found or ()) for found in values]
+        for kind in map(np.dtype, ("<i8", "<f8", "<i4", "<f4", "u1")):
+            if not any(len(row) % kind.itemsize for row in rows):
+                distinct = np.unique(np.frombuffer(b"".join(rows), kind)).tolist()
+                if all(-1 <= number <= largest and number % 1 == 0 for number in distinct):
+                    break
+        numbers = [np.frombuffer(row, kind).tolist() for row in rows]
+    return [None if found is None else row for found, row in zip(values, numbers, strict=True)]
+
+
+def _without_padding(ids: list[int]) -> list[int]:
+    while ids and ids[-1] == -1:
+        ids.pop()
+    return ids
+
+
+def _refuse_mixed_kinds(records: list[Record], ids: list[_Ids]) -> None:
+    """Vectors in one file or split, and ids or longer vectors in another."""
+    parts: dict[tuple[str, str], list[tuple[Record, list[int]]]] = defaultdict(list)
+    for record, row in zip(records, ids, strict=True):
+        if row:
+            parts[record.file, record.split].append((record, row))
+    lengths = {len(row) for row in ids if row}
+    for (first, vector), *rest in parts.values() if len(lengths) > 1 else ():
+        rows = [vector, *(row for _, row in rest)]
+        if len(vector) > 1 and all(len(row) == len(vector) and {*row} <= {0, 1} for row in rows):
+            raise first.error(
+                f"of {first.split} has a vector of {len(vector)} labels, and others have not",
+                "Save all labels alike. If they are lists of ids, say so: --label-kind ids.",
+            )
+
+
 def _whole_numbers(values: Any, record: Record) -> _Ids:
     if values is None:
         return None
-    packed = len(values) and isinstance(values[0], bytes)
-    numbers = list(values[0]) if packed else np.ravel(values).tolist()
+    if np.ndim(values) > 1:
+        raise record.error(f"has labels of the shape {np.shape(values)}", _OTHER_FIELD)
+    numbers = np.ravel(values).tolist()
     if not all(float(number).is_integer() for number in numbers):
         raise record.error("has labels that are not whole numbers", _OTHER_FIELD)
     return list(map(int, numbers))

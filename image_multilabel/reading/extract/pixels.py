@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from image_multilabel.images.pillow import encode_png
+from image_multilabel.problems import SourceError
 from image_multilabel.reading.extract.containers import Record
 from image_multilabel.reading.extract.options import Options
 
@@ -76,6 +77,16 @@ def white_level(sample: Sequence[NDArray[Any]], options: Options) -> float:
         return options.max_value
     unit = all(pixels.dtype.kind in "bf" and pixels.max() <= 1 for pixels in sample)
     return 1 if sample and unit else 255
+
+
+def refuse_mixed_scales(peaks: Mapping[tuple[str, str], float]) -> None:
+    """`peaks` has the brightest value of each file and split."""
+    brightest = max(peaks.values(), default=0)
+    for (file, split), peak in peaks.items():
+        if 0 < peak <= 1 and brightest > 2:
+            cause = f"its pixels in {split} go up to {peak:g}, and others up to {brightest:g}"
+            remedy = "Save them all on one scale, or extract their files one by one."
+            raise SourceError.of("bad record", file, cause, remedy)
 
 
 def to_png(pixels: NDArray[Any], white: float, record: Record) -> bytes:
