@@ -9,6 +9,7 @@ from image_multilabel.labels import Labels
 from image_multilabel.settings import SplitSettings
 from image_multilabel.source import fractions
 from image_multilabel.source.plan import Example, Plan
+from image_multilabel.source.split_lock import Lock
 
 SHARE = 0.2
 CLASSES = 27
@@ -31,7 +32,7 @@ def ours(labels, seed):
     digests = {example.filename: n.to_bytes(32, "little") for n, example in enumerate(examples)}
     start = time.perf_counter()
     divided, _ = fractions.divide(
-        plan, digests, SplitSettings(fractions={"test": SHARE}, seed=seed), {}
+        plan, digests, SplitSettings(fractions={"test": SHARE}, seed=seed), Lock({}, {})
     )
     return np.array([e.split == "test" for e in divided.examples]), time.perf_counter() - start
 

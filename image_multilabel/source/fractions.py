@@ -10,13 +10,13 @@ from image_multilabel.settings import SplitSettings
 from image_multilabel.source import split_lock
 from image_multilabel.source.plan import Example, Plan
 from image_multilabel.source.planning import in_usual_order
-from image_multilabel.source.split_lock import Locked
+from image_multilabel.source.split_lock import Lock, Locked
 from image_multilabel.source.stratify import Item, stratify
 
 
 def divide(
-    plan: Plan, digests: Mapping[str, bytes], settings: SplitSettings, lock: Mapping[str, Locked]
-) -> tuple[Plan, dict[str, Locked]]:
+    plan: Plan, digests: Mapping[str, bytes], settings: SplitSettings, lock: Lock
+) -> tuple[Plan, Lock]:
     """The plan with its final splits, and the lock with the images that were placed.
 
     The lock keeps the images that are gone, so that one which returns finds its split.
@@ -27,19 +27,30 @@ def divide(
         cause = f"`fractions` divides train, and the only splits are {listing(plan.splits)}"
         raise SourceError.of("empty split", "dataset.toml", cause, "Remove `fractions`.")
     hashes = [split_lock.digest_of(digests.get(example.filename, b"")) for example in pool]
-    locked_content = {locked.digest: locked.split for locked in lock.values() if locked.digest}
+    by_content = lock.unnamed | {
+        one.digest: one.split for one in lock.images.values() if one.digest
+    }
+    present = set(hashes)
+
+    def locked_split(example: Example, digest: str) -> str | None:
+        """By name and content, else by content, else by name: renumbered files swap names."""
+        named = lock.images.get(example.filename)
+        if named and named.digest == digest:
+            return named.split
+        if digest in by_content:
+            return by_content[digest]
+        return named.split if named and named.digest not in present else None
+
+    def inherited_split(example: Example) -> str | None:
+        """A new picture goes where its group was, or else where its name was."""
+        if example.group and (split := lock.unnamed.get(split_lock.digest_of_group(example.group))):
+            return split
+        return named.split if (named := lock.images.get(example.filename)) else None
 
     def locked_splits(bundle: list[int]) -> dict[str, Example]:
-        """By name and content, else by content, else by name: renumbered files swap names."""
-        by_both: dict[str, Example] = {}
-        by_content: dict[str, Example] = {}
-        by_name: dict[str, Example] = {}
-        for i in bundle:
-            if locked := lock.get(pool[i].filename):
-                (by_both if locked.digest == hashes[i] else by_name)[locked.split] = pool[i]
-            if hashes[i] in locked_content:
-                by_content[locked_content[hashes[i]]] = pool[i]
-        return by_both or by_content or by_name
+        held = {split: pool[i] for i in bundle if (split := locked_split(pool[i], hashes[i]))}
+        inherited = ({split: pool[i]} for i in bundle if (split := inherited_split(pool[i])))
+        return held or next(inherited, {})
 
     @functools.cache
     def item_of(labels: tuple[tuple[int, ...], ...], split: str | None) -> Item:
@@ -56,19 +67,24 @@ def divide(
         )
 
     placed = stratify(items, [settings.fractions[name] for name in names], settings.seed)
-    new_lock = dict(lock)
+    new_lock = Lock(dict(lock.images), dict(lock.unnamed))
     for bundle, split in zip(bundles, placed, strict=True):
         for i in bundle:
-            new_lock[pool[i].filename] = Locked(names[split], hashes[i])
+            new_lock.images[pool[i].filename] = Locked(names[split], hashes[i])
+        for group in {pool[i].group for i in bundle} - {""}:
+            new_lock.unnamed[split_lock.digest_of_group(group)] = names[split]
+    for name, old in lock.images.items():
+        if old.digest and old.digest not in present and new_lock.images[name] != old:
+            new_lock.unnamed[old.digest] = old.split
     examples = [
-        example._replace(split=new_lock[example.filename].split)
+        example._replace(split=new_lock.images[example.filename].split)
         if example.split == "train"
         else example
         for example in plan.examples
     ]
     splits = in_usual_order({*plan.splits} - {"train"} | {*names})
-    sizes = Counter(new_lock[example.filename].split for example in pool)
-    if lock and (empty := [name for name in names if not sizes[name]]):
+    sizes = Counter(new_lock.images[example.filename].split for example in pool)
+    if lock.images and (empty := [name for name in names if not sizes[name]]):
         cause = f"it leaves no new image for {listing(empty)}"
         raise SourceError.of("empty split", split_lock.FILE_NAME, cause, split_lock.START_ANEW)
     warnings = [*plan.warnings, *_missed_fractions(sizes, settings.fractions)]
@@ -109,7 +125,10 @@ def _refuse_stale_lock(held: Mapping[str, Example], names: Sequence[str]) -> Non
     if len(held) > 1:
         where = " and ".join(f"{quote(e.filename)} in {split}" for split, e in held.items())
         cause = f"it has {where}, but they are now in one group or identical"
-        remedy = f"Remove the line of the one that may move. Or: {split_lock.START_ANEW}"
+        remedy = (
+            "Remove the line of the one that may move (under its old name, if it was renamed). "
+            f"Or: {split_lock.START_ANEW}"
+        )
         raise SourceError.of("bad splits.lock", split_lock.FILE_NAME, cause, remedy)
     for split in held.keys() - names:
         cause = f"it has images in {quote(split)}, which `fractions` does not name"

@@ -1,6 +1,7 @@
 """splits.lock: the split that `fractions` gave each image."""
 
 import csv
+import hashlib
 import io
 import re
 from typing import NamedTuple
@@ -26,22 +27,35 @@ class Locked(NamedTuple):
     """Lets an image keep its split under a new name."""
 
 
+class Lock(NamedTuple):
+    images: dict[str, Locked]
+    """By filename."""
+    unnamed: dict[str, str]
+    """Splits by digest: of groups, and of pictures whose filename has passed to another."""
+
+
 def digest_of(sha256: bytes) -> str:
     return sha256.hex()[:_DIGEST_DIGITS]
 
 
-def read(folder: epath.Path) -> dict[str, Locked]:
-    path = folder / FILE_NAME
+def digest_of_group(group: str) -> str:
+    return digest_of(hashlib.sha256(f"group {group}".encode()).digest())
+
+
+def read(folder: epath.Path) -> Lock:
+    path, lock = folder / FILE_NAME, Lock({}, {})
     if not path.exists():
-        return {}
+        return lock
     content = path.read_bytes().decode("utf-8-sig", "replace")
     rows = csv.reader(io.StringIO(content, newline=""), delimiter="\t")
-    lock: dict[str, Locked] = {}
     for cells in rows:
         if not cells or cells[0].startswith("#"):
             continue
+        if len(cells) == 2 and re.fullmatch(rf"[0-9a-f]{{{_DIGEST_DIGITS}}}", cells[1]):
+            lock.unnamed[cells[1]] = cells[0]
+            continue
         valid = len(cells) == 3 and re.fullmatch(r"[0-9a-f]*", cells[1])
-        if not valid or lock.setdefault(cells[2], Locked(*cells[:2])).split != cells[0]:
+        if not valid or lock.images.setdefault(cells[2], Locked(*cells[:2])).split != cells[0]:
             cause = (
                 "an image has two splits" if valid else "this is not a split, a hash and a filename"
             )
@@ -50,10 +64,11 @@ def read(folder: epath.Path) -> dict[str, Locked]:
     return lock
 
 
-def write(folder: epath.Path, lock: dict[str, Locked]) -> None:
+def write(folder: epath.Path, lock: Lock) -> None:
     content = io.StringIO()
     content.write(_HEADING)
-    rows = ((*locked, name) for name, locked in sorted(lock.items()))
-    csv.writer(content, delimiter="\t", lineterminator="\n").writerows(rows)
+    writer = csv.writer(content, delimiter="\t", lineterminator="\n")
+    writer.writerows((*locked, name) for name, locked in sorted(lock.images.items()))
+    writer.writerows((split, digest) for digest, split in sorted(lock.unnamed.items()))
     with storage.written_aside(folder / FILE_NAME) as aside:
         aside.write_bytes(content.getvalue().encode())

@@ -129,7 +129,7 @@ def _examine(
 ) -> tuple[Examination, Verdict]:
     _refuse_bad_rows(found, runner)
     settings, home = found.source.settings, request.target.parent
-    guard.warn_of_moves(home, settings, found.plan)
+    guard.warn_of_moves(home, found)
     examples = list(_in_stored_order(found.plan, request.cap))
     _refuse_too_many_shards(examples, request.config.num_shards)
     if donor := Donor.find(home, settings) if request.cap is None else None:

@@ -7,8 +7,7 @@ from etils import epath
 
 from image_multilabel import console, storage
 from image_multilabel.problems import SourceError, count, listing
-from image_multilabel.settings import Settings, toml_value
-from image_multilabel.source.plan import Plan
+from image_multilabel.settings import toml_value
 from image_multilabel.versions import diff, manifest, snapshot, stored
 from image_multilabel.versions.stored import Stored
 from image_multilabel.writing import examination
@@ -59,7 +58,8 @@ def refuse_change(found: Survey, built: Stored, runner: Runner) -> None:
     )
 
 
-def warn_of_moves(home: epath.Path, settings: Settings, plan: Plan) -> None:
+def warn_of_moves(home: epath.Path, found: Survey) -> None:
+    settings, plan = found.source.settings, found.plan
     lower = [
         v for v in stored.versions_in(home) if stored.numbers(v) < stored.numbers(settings.version)
     ]
@@ -67,13 +67,10 @@ def warn_of_moves(home: epath.Path, settings: Settings, plan: Plan) -> None:
         return
     try:
         earlier = Stored(home / lower[-1])
-        before, was_in = (
-            earlier.class_names,
-            dict(manifest.rows(earlier.manifest, "filename", "split")),
-        )
+        before, strays = earlier.class_names, _in_another_split(found, earlier)
     except SourceError:  # Told of when it was passed over for reuse.
         return
-    if strays := [e.filename for e in plan.examples if was_in.get(e.filename, e.split) != e.split]:
+    if strays:
         hint = " Is splits.lock missing?" if settings.splits.fractions else ""
         console.warn(
             f"the split of {count(len(strays), 'image')} is not that of {lower[-1]}, so the scores "
@@ -87,3 +84,17 @@ def warn_of_moves(home: epath.Path, settings: Settings, plan: Plan) -> None:
             f"classes have another index than in {lower[-1]}, so a model trained on that will "
             f"mix them up: {steps}. To keep the order, set `classes` under [labels]{line}"
         )
+
+
+def _in_another_split(found: Survey, earlier: Stored) -> list[str]:
+    """An image is known by its content where that has been hashed, and else by its name."""
+    by_name: dict[str, str] = dict(manifest.rows(earlier.manifest, "filename", "split"))
+    placed = set(manifest.rows(earlier.manifest, "sha256", "split")) if found.digests else set()
+    known = {digest for digest, _ in placed}
+
+    def has_moved(name: str, split: str) -> bool:
+        if (digest := found.digests.get(name, b"").hex()) in known:
+            return (digest, split) not in placed
+        return by_name.get(name, split) != split
+
+    return [e.filename for e in found.plan.examples if has_moved(e.filename, e.split)]

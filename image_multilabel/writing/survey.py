@@ -11,7 +11,7 @@ from image_multilabel.problems import SourceError
 from image_multilabel.settings import Source
 from image_multilabel.source import audit, fractions, planning, split_lock
 from image_multilabel.source.plan import Plan
-from image_multilabel.source.split_lock import Locked
+from image_multilabel.source.split_lock import Lock
 from image_multilabel.versions import checksums
 from image_multilabel.versions.checksums import Checksum
 from image_multilabel.writing import downloads, tasks
@@ -28,7 +28,7 @@ class Survey:
     downloads: list[Download]
     digests: dict[str, bytes] = field(default_factory=dict)
     """By filename, once `hashed`. Empty for a file that cannot be read."""
-    new_lock: dict[str, Locked] | None = None
+    new_lock: Lock | None = None
     """What splits.lock should hold, if it does not yet."""
 
 

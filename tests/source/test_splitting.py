@@ -91,8 +91,8 @@ def test_with_the_lock_no_image_moves_whatever_is_edited(source, build, tmp_path
     assert after.pop("renamed.png") == before.pop("4.png")
     gone = before.pop("3.png")
     assert before.items() <= after.items()
-    assert split_lock.read(source)["3.png"].split == gone
-    assert len(split_lock.read(source)) == 56
+    assert split_lock.read(source).images["3.png"].split == gone
+    assert len(split_lock.read(source).images) == 56
 
 
 def test_without_the_lock_the_seed_decides_and_the_row_order_does_not(source, build):
@@ -159,3 +159,45 @@ def test_a_lost_lock_and_fractions_that_the_lock_overrules_are_told_of(source, b
     (source / "splits.lock").unlink()
     build(version="3.0.0", splits={"seed": 5})
     assert "Is splits.lock missing?" in capsys.readouterr().err
+
+
+def patients(source, owners):
+    """`owners` has each image's patient."""
+    rows = "".join(f"{name},{patient},1,0\n" for name, patient in owners.items())
+    toml = f'{FRACTIONS}group_by = "patient"'
+    return make_source(
+        source, owners, {"t.csv": f"file,patient,oak,elm\n{rows}", "dataset.toml": toml}
+    )
+
+
+def test_a_group_keeps_its_split_when_all_its_images_are_replaced(source, build):
+    before = splits(build(patients(source, {f"old{n}.png": n for n in range(20)})))
+    after = splits(build(patients(source, {f"new{n}.png": n for n in range(40)}), version="2.0.0"))
+    assert all(after[f"new{n}.png"] == before[f"old{n}.png"] for n in range(20))
+
+
+@pytest.mark.parametrize("change", ["renamed", "edited"])
+def test_a_changed_image_cannot_follow_a_group_into_another_split(source, build, change):
+    owners = {f"{n}.png": n for n in range(10)}
+    one_in = {split: name for name, split in splits(build(patients(source, owners))).items()}
+    held_out = source / one_in["validation"]
+    patients(source, owners | {held_out.name: owners[one_in["train"]]})
+    if change == "renamed":
+        held_out.rename(source / "x.png")
+        edit(source / "t.csv", held_out.name, "x.png")
+    else:
+        held_out.write_bytes((source / held_out.name).read_bytes() + b"retouched")
+    with pytest.raises(SourceError, match="now in one group"):
+        build(version="2.0.0")
+
+
+def test_a_picture_whose_name_was_taken_returns_to_its_split(source, build, capsys):
+    one_in = {split: name for name, split in splits(build(pets(source, 20, FRACTIONS))).items()}
+    held_out, trained = source / one_in["validation"], source / one_in["train"]
+    removed = held_out.read_bytes()
+    held_out.write_bytes(trained.read_bytes())
+    trained.write_bytes(held_out.read_bytes() + b"another")
+    assert splits(build(version="2.0.0"))[held_out.name] == "train"
+    assert "cannot be compared" not in capsys.readouterr().err
+    trained.write_bytes(removed)
+    assert splits(build(version="3.0.0"))[trained.name] == "validation"
