@@ -49,11 +49,13 @@ def read(path: str) -> Iterator[Record]:
     with storage.open_file(path) as file:
         start = file.read(12)
         file.seek(0)
-        if start.startswith(b"PK\x03\x04") and not _is_frame_header(start):
+        if _is_frame_header(start):  # A record's length may look like any of the marks below.
+            yield from _tfrecords(path, file)
+        elif start.startswith(b"PK\x03\x04"):
             yield from _npz_records(path, file)
-        elif start.startswith(b"\x1f\x8b") and not _is_frame_header(start):
+        elif start.startswith(b"\x1f\x8b"):
             yield from _tfrecords(path, cast(IO[bytes], gzip.GzipFile(fileobj=file)))
-        elif start.startswith(_ZLIB_STARTS) and not _is_frame_header(start):
+        elif start.startswith(_ZLIB_STARTS):
             remedy = "Write it again uncompressed, or with GZIP."
             raise SourceError.of("bad record", path, "it is compressed with ZLIB", remedy)
         else:

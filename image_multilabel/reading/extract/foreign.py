@@ -13,7 +13,7 @@ from image_multilabel.reading.extract import containers, foreign_labels, pixels
 from image_multilabel.reading.extract.containers import Record
 from image_multilabel.reading.extract.folder import Folder, Layout
 from image_multilabel.reading.extract.options import Options
-from image_multilabel.settings import SPLIT_SYNONYMS
+from image_multilabel.settings import split_name
 
 _SAMPLE = 200
 _IMAGE_KEYS = (
@@ -97,7 +97,7 @@ def _split(record: Record) -> str:
     name = re.sub(r"[^a-z0-9-]+", "_", _text(record, "split").lower()).strip("_-")
     if name == "all":  # TFDS keeps it for itself.
         return "split_all"
-    return SPLIT_SYNONYMS.get(name, name) or record.split
+    return split_name(name) if name else record.split
 
 
 def _raw(record: Record, keys: _Keys, options: Options) -> Any:

@@ -131,12 +131,13 @@ def _without_padding(ids: list[int]) -> list[int]:
 
 def _refuse_mixed_kinds(records: list[Record], ids: list[_Ids]) -> None:
     """Vectors in one file or split, and ids or longer vectors in another."""
+    if len({len(row) for row in ids if row}) < 2:
+        return
     parts: dict[tuple[str, str], list[tuple[Record, list[int]]]] = defaultdict(list)
     for record, row in zip(records, ids, strict=True):
         if row:
             parts[record.file, record.split].append((record, row))
-    lengths = {len(row) for row in ids if row}
-    for (first, vector), *rest in parts.values() if len(lengths) > 1 else ():
+    for (first, vector), *rest in parts.values():
         rows = [vector, *(row for _, row in rest)]
         if len(vector) > 1 and all(len(row) == len(vector) and {*row} <= {0, 1} for row in rows):
             raise first.error(

@@ -97,22 +97,9 @@ def _read_all(found: list[tuple[Table, Column]], context: Context) -> list[Label
     wanted = list(filter(None, named))
     # A competition's test.csv has every column but the labels.
     has_labels = [not wanted or any(map(table.find, wanted)) for table, _ in found]
-
-    def assign(table: Table, images: Column) -> reading.Columns:
-        try:
-            return reading.assign(table, images, context)
-        except SourceError as error:
-            others = sorted({other.file for other, _ in found} - {table.file})
-            has_labels = any(map(_could_be_labels, table.columns))
-            if has_labels or not others or error.problems[0].kind != "ambiguous labels":
-                raise
-            way_out = f"  If it has no labels, list the tables that do {setting('files', others)}"
-            raise SourceError(
-                p._replace(remedy=p.remedy + way_out) for p in error.problems
-            ) from None
-
+    files = {table.file for table, _ in found}
     tables = [
-        assign(table, images)
+        _assign(table, images, files, context)
         if labelled or not any(has_labels)
         else reading.Columns(table, images, roles.split_column(table, context))
         for (table, images), labelled in zip(found, has_labels, strict=True)
@@ -120,6 +107,19 @@ def _read_all(found: list[tuple[Table, Column]], context: Context) -> list[Label
     if context.detecting:
         _refuse_different_subjects(tables)
     return reading.read_all(tables, context)
+
+
+def _assign(table: Table, images: Column, files: set[str], context: Context) -> reading.Columns:
+    """Beside other `files`, a table whose labels are unclear may be one to leave out."""
+    try:
+        return reading.assign(table, images, context)
+    except SourceError as error:
+        others = sorted(files - {table.file})
+        has_labels = any(map(_could_be_labels, table.columns))
+        if has_labels or not others or error.problems[0].kind != "ambiguous labels":
+            raise
+        way_out = f"  If it has no labels, list the tables that do {setting('files', others)}"
+        raise SourceError(p._replace(remedy=p.remedy + way_out) for p in error.problems) from None
 
 
 def _refuse_missing_join(found: list[tuple[Table, Column]], other: Table, context: Context) -> None:

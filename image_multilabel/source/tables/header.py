@@ -34,7 +34,7 @@ def gather(
     widths = {len(cells) for _, cells in sample[start:]}
 
     if header is None:
-        flags = all(_is_flag(c) for _, cells in sample[start:] for c in cells[key_column + 1 :])
+        flags = _only_flags_after(key_column, (cells for _, cells in sample[start:]))
         ragged = len(widths) > 1 and max(widths) > key_column + 2
         if not flags and (spaced or ragged) and not _are_number_columns(sample[start:]):
             width, rows = key_column + 2, _with_tags_joined(rows, key_column + 1, spaced)
@@ -107,11 +107,7 @@ def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | N
     widths = Counter(map(len, data)) or Counter([usual_width])
     usual_width, least = widths.most_common(1)[0][0], min(2, max(widths))
     keys_have_digits = any(_IDENTIFIER.fullmatch(key_of(cells)) for cells in data)
-
-    def flags_in(cells: list[str]) -> list[bool]:
-        return [_is_flag(cell) for cell in cells[key_column + 1 :]]
-
-    only_flags = usual_width > key_column + 1 and all(all(flags_in(cells)) for cells in data)
+    only_flags = usual_width > key_column + 1 and _only_flags_after(key_column, data)
 
     def resembles_data(cells: list[str]) -> bool:
         """A row whose image is missing must be reported, not taken for the header."""
@@ -121,7 +117,7 @@ def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | N
         if IMAGE_NAME.search(key):
             return True
         if keys_have_digits and _IDENTIFIER.fullmatch(key):  # So is the class "5_o_Clock_Shadow".
-            return not only_flags or any(flags_in(cells)) or len(cells) < 3
+            return not only_flags or any(map(_is_flag, cells[key_column + 1 :])) or len(cells) < 3
         others = [cell for cell in cells if cell != key]
         return len(others) > 2 and all(map(_is_flag, others))
 
@@ -157,6 +153,10 @@ def _trimmed(cells: list[str]) -> list[str]:
     while not tidied[-1]:
         tidied.pop()
     return tidied
+
+
+def _only_flags_after(key_column: int, rows: Iterable[list[str]]) -> bool:
+    return all(map(_is_flag, {cell for cells in rows for cell in cells[key_column + 1 :]}))
 
 
 def _is_flag(cell: str) -> bool:
