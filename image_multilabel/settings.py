@@ -110,13 +110,16 @@ class ImageSettings(_Section, frozen=True):
         raise ValueError('it is a colour such as "white", "#808080" or [128, 128, 128]')
 
     def effective(self) -> dict[str, Any]:
-        """The settings that change stored pixels, as JSON values."""
-        idle = {"paths"}
-        if self.size is None:
-            idle.add("fit")
-        if self.format in ("png", "raw"):
-            idle.add("quality")
-        return self.model_dump(mode="json", exclude=idle)
+        """The settings that change stored pixels, as JSON values. They are in the fingerprint.
+
+        A key that is added here must be left out at its default, or every fingerprint changes.
+        """
+        keys = {"size", "channels", "format", "background", "max_value"}
+        if self.size is not None:
+            keys.add("fit")
+        if self.format not in ("png", "raw"):
+            keys.add("quality")
+        return self.model_dump(mode="json", include=keys)
 
 
 class Join(_Section, frozen=True):

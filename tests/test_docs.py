@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from image_multilabel import settings
 from tests.helpers import ROOT, edit, labels_of, make_source, picture, plan, run
 
 RECIPES = {
@@ -71,3 +72,12 @@ def test_recipe(source, recipe):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "section",
+    [settings.Settings, settings.ImageSettings, settings.LabelSettings, settings.SplitSettings],
+)
+def test_every_setting_is_documented(section):
+    page = (ROOT / "docs/settings.md").read_text()
+    assert [key for key in section.model_fields if not re.search(rf"`{key}`|\[{key}\b", page)] == []

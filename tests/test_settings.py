@@ -60,3 +60,13 @@ def test_keywords_override_single_keys_of_any_toml_file(source):
 @given(st.lists(st.text()))
 def test_any_text_survives_being_written_as_toml(names):
     assert tomllib.loads(f"names = {settings.toml_value(names)}") == {"names": names}
+
+
+def test_a_new_setting_at_its_default_changes_no_fingerprint():
+    class Later(settings.ImageSettings, frozen=True):
+        sharpen: bool = False
+
+    assert Later(size=8).effective() == settings.ImageSettings(size=8).effective()
+    assert sorted(Later().effective()) == [
+        *("background", "channels", "format", "max_value", "quality", "size")
+    ]
