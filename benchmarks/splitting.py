@@ -7,9 +7,9 @@ from iterstrat.ml_stratifiers import MultilabelStratifiedShuffleSplit
 
 from image_multilabel.labels import Labels
 from image_multilabel.settings import SplitSettings
-from image_multilabel.source import fractions
-from image_multilabel.source.plan import Example, Plan
-from image_multilabel.source.split_lock import Lock
+from image_multilabel.source.plan import Plan, PlannedImage
+from image_multilabel.source.splits import fractions
+from image_multilabel.source.splits.split_lock import Lock
 
 SHARE = 0.2
 CLASSES = 27
@@ -25,7 +25,9 @@ def labelling(rows, seed):
 def ours(labels, seed):
     """Which rows are held out, and the seconds that it took."""
     examples = [
-        Example(f"{n:07}", "", "train", Labels(tuple(np.flatnonzero(row).tolist())), (), "", "", n)
+        PlannedImage(
+            f"{n:07}", "", "train", Labels(tuple(np.flatnonzero(row).tolist())), (), "", "", n
+        )
         for n, row in enumerate(labels)
     ]
     plan = Plan(examples, ("",) * CLASSES, False, {}, ("train",), {}, [], [], [])

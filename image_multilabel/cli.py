@@ -20,12 +20,12 @@ from image_multilabel.problems import SourceError, count
 
 with epy.lazy_imports():  # Each command pays only for what it uses, and --help for nothing.
     from image_multilabel import api, settings
+    from image_multilabel.extract import command as extraction
+    from image_multilabel.extract import options as extraction_options
     from image_multilabel.reading import dataset, looking
-    from image_multilabel.reading.extract import command as extraction
-    from image_multilabel.reading.extract import options as extraction_options
-    from image_multilabel.source import audit, scaffold
+    from image_multilabel.source import plan_checks, scaffold
     from image_multilabel.versions import diff as differences
-    from image_multilabel.versions import snapshot, statistics, stored, transfer
+    from image_multilabel.versions import fingerprint, statistics, stored, transfer
     from image_multilabel.views import text
     from image_multilabel.writing import check as checking
 
@@ -82,7 +82,7 @@ def init(
     loaded = settings.load(source, overrides={} if file.exists() else chosen)
     plan = checking.plan(loaded)
     print(text.findings(plan.overview()))
-    console.warn_all(audit.label_warnings(plan, loaded.settings))
+    console.warn_all(plan_checks.label_warnings(plan, loaded.settings))
     for path, written in scaffold.write(folder, file, loaded.settings, plan).items():
         print(f"wrote    {path}" if written else f"kept     {path}, which was there already")
     if plan.problems and loaded.settings.on_error == "fail":
@@ -187,7 +187,7 @@ def diff(
 ) -> None:
     """List what changed between two versions."""
     before, after = stored.find(old, data_dir), stored.find(new, data_dir)
-    difference = differences.compare(snapshot.of_stored(before), snapshot.of_stored(after))
+    difference = differences.compare(fingerprint.of_stored(before), fingerprint.of_stored(after))
     if as_json:
         names = {"old": before.full_name, "new": after.full_name}
         print(json.dumps(names | asdict(difference), indent=2))
@@ -265,7 +265,8 @@ def _set_up_process() -> None:
 def main() -> None:
     _set_up_process()
     try:
-        app(prog_name="image-multilabel")
+        with console.showing_progress():
+            app(prog_name="image-multilabel")
     except SourceError as error:
         sys.exit(f"error: {error}")
     except MemoryError:

@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from typing import Any
 
 from tqdm import tqdm
 
+from image_multilabel import progress
 from image_multilabel.problems import Problem, describe
 
 
@@ -25,7 +27,11 @@ def warn_all(warnings: Collection[Problem]) -> None:
         warn(warning)
 
 
-def progress(title: str, total: int | None, unit: str = " images") -> Any:
+def showing_progress() -> AbstractContextManager[None]:
+    return progress.shown_by(_bar)
+
+
+def _bar(title: str, total: int | None, unit: str) -> Any:
     """A bar with rate and time left, which appears once the work has taken a second."""
     return tqdm(
         desc=title,

@@ -11,11 +11,12 @@ from etils import epy
 from numpy.typing import NDArray
 
 from image_multilabel import console, storage
+from image_multilabel.format import manifest
 from image_multilabel.labels import mask
 from image_multilabel.problems import NotFoundError, SourceError, quote
 from image_multilabel.reading import slices
 from image_multilabel.reading.examples import Example, Examples
-from image_multilabel.versions import manifest, statistics, stored
+from image_multilabel.versions import statistics, stored
 
 with epy.lazy_imports():  # They import TensorFlow, Jinja and matplotlib.
     from image_multilabel.reading import batches, looking

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from image_multilabel.format import example_proto
+from image_multilabel.format.shards import ShardReader
 from image_multilabel.images.picture import to_pixels
-from image_multilabel.versions import example_proto
-from image_multilabel.versions.shards import ShardReader
 from image_multilabel.versions.stored import Stored
 
 Example = dict[str, Any]

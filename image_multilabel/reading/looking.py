@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from image_multilabel.format import manifest
 from image_multilabel.images.picture import to_image, to_pixels
 from image_multilabel.reading.examples import Examples
-from image_multilabel.versions import manifest, statistics
+from image_multilabel.versions import statistics
 from image_multilabel.versions.stored import Stored
 from image_multilabel.views import report
 from image_multilabel.views.summary import Details, Thumbnail

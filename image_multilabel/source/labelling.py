@@ -10,9 +10,9 @@ from image_multilabel import limits, storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Settings, toml_value
-from image_multilabel.source import text
-from image_multilabel.source.matching import ImageIndex
-from image_multilabel.source.tree import Tree, ending
+from image_multilabel.source.files import text
+from image_multilabel.source.files.matching import ImageIndex
+from image_multilabel.source.files.tree import Tree, ending
 
 
 class Row(NamedTuple):

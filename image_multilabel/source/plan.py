@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem
-from image_multilabel.views.summary import Overview
 
 Value = str | int | float
 
 
-class Example(NamedTuple):
+class PlannedImage(NamedTuple):
     filename: str
     path: str
     split: str
@@ -30,9 +29,17 @@ class Example(NamedTuple):
         return Problem(kind, self.origin, self.line, f"{subject} {cause}", remedy, self.filename)
 
 
+class Overview(NamedTuple):
+    """What was found in a source."""
+
+    findings: list[str]
+    positives: dict[str, int]
+    splits: dict[str, int]
+
+
 @dataclass(frozen=True)
 class Plan:
-    examples: list[Example]
+    examples: list[PlannedImage]
     """In order of filename."""
     class_names: tuple[str, ...]
     has_mask: bool

@@ -11,13 +11,15 @@ from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.settings import GroupPattern, Settings, Source
-from image_multilabel.source import archives, fields, image_files, label_files
-from image_multilabel.source.classes import Classes, Indexer
+from image_multilabel.source.files import archives, image_files
+from image_multilabel.source.files.matching import ImageIndex
+from image_multilabel.source.files.tree import Tree
+from image_multilabel.source.formats import detection
 from image_multilabel.source.labelling import Context, setting
-from image_multilabel.source.ledger import Ledger
-from image_multilabel.source.matching import ImageIndex
-from image_multilabel.source.plan import Example, Plan, Value
-from image_multilabel.source.tree import Tree
+from image_multilabel.source.labels import kept_columns
+from image_multilabel.source.labels.classes import Classes, Indexer
+from image_multilabel.source.labels.merge import LabelMerger
+from image_multilabel.source.plan import Plan, PlannedImage, Value
 
 
 def plan(
@@ -40,15 +42,15 @@ def plan(
     with _no_garbage_collection():
         images = ImageIndex(image_files.find(tree, settings.images.paths, scratch))
         context = Context(settings, images, tree)
-        labellings = label_files.read(context, source.table)
+        labellings = detection.read(context, source.table)
         classes = Classes(context)
-        ledger = Ledger(context, classes)
+        merger = LabelMerger(context, classes)
         for labelling in labellings:
-            ledger.add(labelling)
+            merger.add(labelling)
         class_names = classes.final(labellings)
         findings = [": ".join(filter(None, [one.file, one.finding])) for one in labellings]
         del labellings, labelling  # The tables are as large as the plan that is about to be made.
-        return _assemble(ledger, class_names, findings, context)
+        return _assemble(merger, class_names, findings, context)
 
 
 @contextmanager
@@ -67,21 +69,21 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def _assemble(
-    ledger: Ledger, class_names: tuple[str, ...], findings: list[str], context: Context
+    merger: LabelMerger, class_names: tuple[str, ...], findings: list[str], context: Context
 ) -> Plan:
     settings, images = context.settings, context.images
     index = Indexer(class_names, context).index
     examples = []
     without_row, unlisted = [], []
-    for image, entry in enumerate(ledger.entries):
-        ledger.entries[image] = None  # Makes room for the example.
-        if image in ledger.passed_over:
+    for image, entry in enumerate(merger.entries):
+        merger.entries[image] = None  # Makes room for the example.
+        if image in merger.passed_over:
             continue
         if entry is None or entry.labels is None:
             without_row.append(image)
         elif settings.labels.single and len(entry.labels.positive) != 1:
             cause = f"has {count(len(entry.labels.positive), 'label')}, and `single` asks for one"
-            ledger.reject(image, "bad row", entry, cause, "Correct its labels, or remove `single`.")
+            merger.reject(image, "bad row", entry, cause, "Correct its labels, or remove `single`.")
         else:
             if not (split := entry.split or images.split(image)):
                 unlisted.append(image)
@@ -89,20 +91,20 @@ def _assemble(
             labels = index(entry.labels, entry.scope, entry.file if entry.scope else "")
             name, path = images.names[image], images.paths[image]
             examples.append(
-                Example(
+                PlannedImage(
                     name, path, split, labels, entry.fields, entry.group, entry.file, entry.line
                 )
             )
-    if not class_names and not ledger.problems:
+    if not class_names and not merger.problems:
         cause = "no image has any label"
         raise SourceError.of("no labels", listing(context.used) or "table", cause, "Fill them in.")
 
     has_mask = "unknown" in settings.labels.values.values() or any(
         example.labels.unknown or example.labels.rest_unknown for example in examples
     )
-    splits = {*filter(None, ledger.splits), *(example.split for example in examples)}
+    splits = {*filter(None, merger.splits), *(example.split for example in examples)}
     warnings = context.warnings
-    if unlisted and ledger.lists_train:
+    if unlisted and merger.lists_train:
         names = [images.names[image] for image in unlisted]
         cause = f"no split lists {count(len(names), 'image')}, put in train: {listing(names)}"
         warnings.append(Problem("images in no list", names[0], None, cause, "List them."))
@@ -113,7 +115,7 @@ def _assemble(
         blanks = ("",) * len(settings.labels.keep)
         for image in without_row:
             name, path = images.names[image], images.paths[image]
-            examples.append(Example(name, path, unlabelled, nothing, blanks, "", name, None))
+            examples.append(PlannedImage(name, path, unlabelled, nothing, blanks, "", name, None))
         examples.sort()
     elif without_row:
         names = [images.names[image] for image in without_row]
@@ -130,7 +132,7 @@ def _assemble(
         splits=in_usual_order(splits),
         label_files=context.used,
         findings=findings,
-        problems=sorted(ledger.problems, key=lambda problem: (problem.file, problem.line or 0)),
+        problems=sorted(merger.problems, key=lambda problem: (problem.file, problem.line or 0)),
         warnings=warnings,
     )
 
@@ -150,7 +152,7 @@ def _refuse_shared_split(unlabelled: str, splits: Collection[str]) -> None:
         )
 
 
-def _complete(examples: list[Example], settings: Settings) -> dict[str, type[Value]]:
+def _complete(examples: list[PlannedImage], settings: Settings) -> dict[str, type[Value]]:
     """Types the kept cells and finds the groups, in place. Returns the types."""
     keep, group_by = settings.labels.keep, settings.splits.group_by
     if examples and (keep or isinstance(group_by, str)):
@@ -162,10 +164,10 @@ def _complete(examples: list[Example], settings: Settings) -> dict[str, type[Val
                 "`keep` and `group_by` name columns, and these labels have no cells in them",
                 "Use a table, or group by file name: group_by = { pattern = '^([^_]+)_' }",
             )
-    kinds = fields.types(keep, {tuple(map(str, e.fields)) for e in examples} if keep else ())
+    kinds = kept_columns.types(keep, {tuple(map(str, e.fields)) for e in examples} if keep else ())
     if keep:
         for place, example in enumerate(examples):
-            typed = fields.convert(tuple(map(str, example.fields)), kinds.values())
+            typed = kept_columns.convert(tuple(map(str, example.fields)), kinds.values())
             examples[place] = example._replace(fields=typed)
     if isinstance(group_by, GroupPattern):
         search = re.compile(group_by.pattern).search

@@ -7,7 +7,7 @@ from typing import Any
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import count, listing
-from image_multilabel.versions.snapshot import Snapshot
+from image_multilabel.versions.fingerprint import Snapshot
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import IO
 
 from etils import epath
 
-from image_multilabel import console, storage
+from image_multilabel import progress, storage
 from image_multilabel.problems import Problem, SourceError, quote
 
 FILE_NAME = "SHA256SUMS"
@@ -54,8 +54,10 @@ def mismatches(
         return damaged(f"{where}/{name}")
 
     problems = {}
-    bar = console.progress("Verifying", len(sums), " files")
-    with bar, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with (
+        progress.task("Verifying", len(sums), " files") as bar,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
         for name, problem in zip(sums, pool.map(check, sums), strict=True):
             if problem:
                 problems[name] = problem

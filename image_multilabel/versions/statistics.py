@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from image_multilabel.versions import manifest
+from image_multilabel.format import manifest
 from image_multilabel.versions.stored import Stored
 from image_multilabel.views.summary import Split, Summary
 

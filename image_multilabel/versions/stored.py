@@ -11,10 +11,11 @@ import pyarrow as pa
 from etils import epath
 
 from image_multilabel import settings, storage
+from image_multilabel.format import manifest
+from image_multilabel.format.shards import PLACE_COLUMNS, Place
 from image_multilabel.labels import MOST_CLASSES_UNCOMPRESSED
 from image_multilabel.problems import NotFoundError, Problem, SourceError, quote
-from image_multilabel.versions import integrity, manifest
-from image_multilabel.versions.shards import PLACE_COLUMNS, Place
+from image_multilabel.versions import integrity
 
 FORMAT_VERSION = 1
 INFO = "dataset_info.json"

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 from etils import epath
 
-from image_multilabel import console, storage
+from image_multilabel import progress, storage
 from image_multilabel.problems import NotFoundError, SourceError
 from image_multilabel.versions import integrity, staging, stored
-from image_multilabel.versions.folder import Folder
+from image_multilabel.versions.store_folder import StoreFolder
 from image_multilabel.versions.stored import FEATURES, INFO, METADATA
 
 _BLOCK_BYTES = 2**23
 
 
 class _Original(NamedTuple):
-    folder: Folder
+    folder: StoreFolder
     sums_file: bytes
     sums: integrity.Sums
     fingerprint: str
@@ -45,17 +45,17 @@ def copy(
     """Copies "name" or "name:version" between two data_dirs. `share` opens it to the team."""
     name = stored.name_in(reference)
     with _store_errors(origin):
-        home = Folder.at(origin) / name
+        home = StoreFolder.at(origin) / name
         versions = [v for v in stored.in_order(home.names()) if (home / v).is_loadable]
         if not versions:
-            if names := _dataset_names(Folder.at(origin)):
+            if names := _dataset_names(StoreFolder.at(origin)):
                 raise NotFoundError.among("dataset", name, origin, names)
             remedy = "Check the address: it is the folder above <name>/<version>."
             raise NotFoundError.of("no such dataset", origin, "there is no dataset here", remedy)
         version = stored.choose_version(reference, versions, home)
         original = _inspect(home / version, name, version)
     with _store_errors(destination):
-        target = Folder.at(destination) / name / version
+        target = StoreFolder.at(destination) / name / version
         copied = (
             _copy_to_disk(original, target, share) if target.is_local else _upload(original, target)
         )
@@ -63,7 +63,7 @@ def copy(
     return Result(f"{name}:{version}", str(target), copied, same_files)
 
 
-def _dataset_names(root: Folder) -> list[str]:
+def _dataset_names(root: StoreFolder) -> list[str]:
     return sorted(name for name in root.names() if stored.in_order((root / name).names()))
 
 
@@ -82,7 +82,7 @@ def _store_errors(url: storage.PathLike) -> Iterator[None]:
         ) from error
 
 
-def _inspect(folder: Folder, name: str, version: str) -> _Original:
+def _inspect(folder: StoreFolder, name: str, version: str) -> _Original:
     """Refuses anything odd before a byte is written."""
     sums_file = folder.read(integrity.FILE_NAME)
     if sums_file is None:
@@ -111,7 +111,7 @@ def _inspect(folder: Folder, name: str, version: str) -> _Original:
     return _Original(folder, sums_file, sums, fingerprint)
 
 
-def _is_there(original: _Original, target: Folder, *, trial_may_go: bool) -> bool:
+def _is_there(original: _Original, target: StoreFolder, *, trial_may_go: bool) -> bool:
     """Whether the target holds the same data, whole. Raises if it holds other data."""
     names = set(target.names())
     sums_file = target.read(integrity.FILE_NAME)
@@ -142,7 +142,7 @@ def _is_there(original: _Original, target: Folder, *, trial_may_go: bool) -> boo
     return not integrity.mismatches(there.sums, target.open, target)
 
 
-def _copy_to_disk(original: _Original, target: Folder, share: bool) -> bool:
+def _copy_to_disk(original: _Original, target: StoreFolder, share: bool) -> bool:
     path = epath.Path(target.path)
     new_parents = [parent for parent in path.parents if not parent.exists()]
     with staging.workspace(path) as scratch:
@@ -152,7 +152,7 @@ def _copy_to_disk(original: _Original, target: Folder, share: bool) -> bool:
             return False
         aside = scratch / path.parent.name / path.name
         aside.mkdir(parents=True)
-        copied = Folder.at(aside)
+        copied = StoreFolder.at(aside)
         (aside / integrity.FILE_NAME).write_bytes(original.sums_file)
         _copy_files(original, copied, list(original.sums))
         stored.Stored(aside).check_manifest()
@@ -164,7 +164,7 @@ def _copy_to_disk(original: _Original, target: Folder, share: bool) -> bool:
     return True
 
 
-def _upload(original: _Original, target: Folder) -> bool:
+def _upload(original: _Original, target: StoreFolder) -> bool:
     """A store cannot rename a folder. The hashes go first, as a claim; what TFDS looks for last."""
     if _is_there(original, target, trial_may_go=False):
         return False
@@ -184,14 +184,14 @@ def _upload(original: _Original, target: Folder) -> bool:
     return True
 
 
-def _copy_files(original: _Original, target: Folder, names: list[str]) -> None:
+def _copy_files(original: _Original, target: StoreFolder, names: list[str]) -> None:
     """Checks each file as it is read, and its copy by reading that back."""
     origin = original.folder
     present = set(origin.names())
     if absent := [name for name in names if name not in present]:
         raise SourceError(integrity.missing(origin / name) for name in absent)
     total = sum(origin.filesystem.size(f"{origin.path}/{name}") for name in names)
-    with console.progress("Copying", total, "B") as bar:
+    with progress.task("Copying", total, "B") as bar:
         for name in names:
             digest = hashlib.sha256()
             with origin.open(name) as source, target.open(name, "wb") as written:

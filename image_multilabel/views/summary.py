@@ -10,14 +10,6 @@ from numpy.typing import NDArray
 from image_multilabel.problems import Problem
 
 
-class Overview(NamedTuple):
-    """What was found in a source."""
-
-    findings: list[str]
-    positives: dict[str, int]
-    splits: dict[str, int]
-
-
 class Split(NamedTuple):
     name: str
     examples: int

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from image_multilabel.problems import Problem, count, describe, listing, printable
-from image_multilabel.views.summary import Overview, Summary
+from image_multilabel.source.plan import Overview
+from image_multilabel.views.summary import Summary
 
 _SHOWN_CHANGES = 20
 _SHOWN_CLASSES = 200

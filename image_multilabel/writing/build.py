@@ -13,8 +13,8 @@ from etils import epath
 
 from image_multilabel import console
 from image_multilabel.problems import SourceError, count, describe
-from image_multilabel.source import split_lock
-from image_multilabel.source.plan import Example, Plan
+from image_multilabel.source.plan import Plan, PlannedImage
+from image_multilabel.source.splits import split_lock
 from image_multilabel.versions import checksums, integrity, staging, statistics, stored
 from image_multilabel.versions.stored import Stored
 from image_multilabel.views import text
@@ -146,7 +146,7 @@ def _examine(
     return examined, verdict
 
 
-def _in_stored_order(plan: Plan, cap: int | None) -> Iterator[Example]:
+def _in_stored_order(plan: Plan, cap: int | None) -> Iterator[PlannedImage]:
     """The order that TFDS's shuffler would give, which it takes from the keys alone."""
     by_split = defaultdict(list)
     for example in plan.examples:
@@ -156,7 +156,7 @@ def _in_stored_order(plan: Plan, cap: int | None) -> Iterator[Example]:
         yield from sorted(by_split[split], key=lambda example: rank(example.filename))[:cap]
 
 
-def _refuse_too_many_shards(examples: Iterable[Example], shards: int | None) -> None:
+def _refuse_too_many_shards(examples: Iterable[PlannedImage], shards: int | None) -> None:
     for split, size in Counter(example.split for example in examples).items() if shards else ():
         if shards and size < shards:
             cause = f"it has {count(size, 'image')}, too few for {shards} shards"

@@ -10,9 +10,9 @@ import tensorflow_datasets as tfds
 from image_multilabel.images.normalize import codec_versions
 from image_multilabel.problems import Problem
 from image_multilabel.settings import Settings
-from image_multilabel.source import audit
+from image_multilabel.source import plan_checks
 from image_multilabel.source.plan import Plan
-from image_multilabel.versions import snapshot
+from image_multilabel.versions import fingerprint
 from image_multilabel.versions.stored import FORMAT_VERSION
 from image_multilabel.writing.downloads import public_url
 from image_multilabel.writing.examination import Examination, Verdict
@@ -27,15 +27,15 @@ def describe(
     """The arguments of `tfds.core.DatasetInfo`."""
     plan = verdict.plan
     shape = (*(examination.size or (None, None)), settings.images.channels)
-    contents = snapshot.of_plan(plan, examination.digests, settings)
+    contents = fingerprint.of_plan(plan, examination.digests, settings)
     metadata = tfds.core.MetadataDict(
         format_version=FORMAT_VERSION,
         class_names=list(plan.class_names),
-        positives=audit.positives(plan, settings.splits.unlabelled),
+        positives=plan_checks.positives(plan, settings.splits.unlabelled),
         image_shape=list(shape),
         settings=_without_private_paths(settings),
         record_settings=contents.record_settings,
-        fingerprint=snapshot.fingerprint(contents),
+        fingerprint=fingerprint.digest(contents),
         max_examples_per_split=cap,
         codecs=codec_versions(),
         warnings=_first_of_each_kind(verdict.warnings),

@@ -8,7 +8,7 @@ from etils import epath
 
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import Settings
-from image_multilabel.source.tree import nfc
+from image_multilabel.source.files.tree import nfc
 from image_multilabel.versions import checksums
 from image_multilabel.versions.checksums import Checksum
 

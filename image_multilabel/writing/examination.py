@@ -11,13 +11,13 @@ import numpy as np
 from etils import epath
 from numpy.typing import NDArray
 
-from image_multilabel import console
+from image_multilabel import console, progress
+from image_multilabel.format.facts import FACTS
 from image_multilabel.problems import Problem, SourceError, count
 from image_multilabel.settings import ImageSettings
-from image_multilabel.source import audit
+from image_multilabel.source import plan_checks
 from image_multilabel.source.labelling import setting
-from image_multilabel.source.plan import Example, Plan
-from image_multilabel.versions.facts import FACTS
+from image_multilabel.source.plan import Plan, PlannedImage
 from image_multilabel.writing import tasks
 from image_multilabel.writing.record import Recipe
 from image_multilabel.writing.survey import Survey, in_batches
@@ -38,7 +38,7 @@ class Spool(NamedTuple):
 
 @dataclass(frozen=True)
 class Examination:
-    examples: list[Example]
+    examples: list[PlannedImage]
     """Those that are good, in the order in which they were given."""
     facts: NDArray[np.void]
     digests: dict[str, bytes]
@@ -64,7 +64,7 @@ class Verdict(NamedTuple):
 
 def examine(
     found: Survey,
-    examples: Sequence[Example],
+    examples: Sequence[PlannedImage],
     runner: Runner,
     spool_folder: epath.Path | None = None,
     donor: "Donor | None" = None,
@@ -73,7 +73,7 @@ def examine(
     groups = list(in_batches(examples, runner))
     paths = [os.fspath(spool_folder / str(n)) if spool_folder else None for n in range(len(groups))]
 
-    def batch(group: Sequence[Example], spool: str | None) -> tasks.Batch:
+    def batch(group: Sequence[PlannedImage], spool: str | None) -> tasks.Batch:
         stored = donor.look_up([found.digests[e.filename] for e in group]) if donor else []
         pairs = itertools.zip_longest(group, stored)
         return tasks.Batch(
@@ -85,7 +85,7 @@ def examine(
     good, facts, spools, unreadable = [], [np.empty(0, FACTS)], [], []
     digests = dict(found.digests)
     reused = damaged = 0
-    with console.progress("Images", len(examples)) as bar:
+    with progress.task("Images", len(examples)) as bar:
         results = runner.map(work, map(batch, groups, paths))
         for group, path, result in zip(groups, paths, results, strict=True):
             for number, (example, digest) in enumerate(zip(group, result.digests, strict=True)):
@@ -119,9 +119,9 @@ def judge(found: Survey, examination: Examination) -> Verdict:
         plan = replace(plan, examples=sorted(examination.examples))
     bad = [*plan.problems, *examination.unreadable]
     skipped, errors = (bad, []) if settings.on_error == "skip" else ([], bad)
-    if not errors and (empty := audit.empty_splits(plan)):
+    if not errors and (empty := plan_checks.empty_splits(plan)):
         skipped, errors = [], [*empty, *bad]
-    warnings = audit.warnings(plan, examination.digests, settings)
+    warnings = plan_checks.warnings(plan, examination.digests, settings)
     warnings += _darkness(examination, settings.images)
     if mixed := _mixed_sizes(examination, settings.images):
         (errors if settings.images.format == "raw" else warnings).append(mixed)

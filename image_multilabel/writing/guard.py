@@ -6,9 +6,10 @@ from dataclasses import replace
 from etils import epath
 
 from image_multilabel import console, storage
+from image_multilabel.format import manifest
 from image_multilabel.problems import SourceError, count, listing
 from image_multilabel.settings import toml_value
-from image_multilabel.versions import diff, manifest, snapshot, stored
+from image_multilabel.versions import diff, fingerprint, stored
 from image_multilabel.versions.stored import Stored
 from image_multilabel.writing import examination
 from image_multilabel.writing.survey import Survey
@@ -39,13 +40,13 @@ def refuse_change(found: Survey, built: Stored, runner: Runner) -> None:
         gone = {problem.image for problem in unreadable}
         plan = replace(plan, examples=[e for e in plan.examples if e.filename not in gone])
     if (
-        snapshot.fingerprint(snapshot.of_plan(plan, found.digests, settings))
+        fingerprint.digest(fingerprint.of_plan(plan, found.digests, settings))
         == built.metadata["fingerprint"]
     ):
         return
 
     difference = diff.compare(
-        snapshot.of_stored(built), snapshot.of_plan(plan, found.digests, settings)
+        fingerprint.of_stored(built), fingerprint.of_plan(plan, found.digests, settings)
     )
     changes = [f"{title} ({listing(lines, 2)})" for title, lines in difference.sections().items()]
     major = stored.numbers(stored.versions_in(built.path.parent)[-1])[0] + 1

@@ -10,14 +10,14 @@ from image_multilabel.images.normalize import normalize
 from image_multilabel.images.picture import ImageError
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import Source
-from image_multilabel.source.plan import Example
+from image_multilabel.source.plan import PlannedImage
 from image_multilabel.writing import survey, tasks
 from image_multilabel.writing.record import Recipe
 from image_multilabel.writing.workers import Workers
 
 
 class Split(NamedTuple):
-    examples: list[Example]
+    examples: list[PlannedImage]
     recipe: Recipe
     skips: bool
     unpacked: tempfile.TemporaryDirectory[str]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from image_multilabel import labels as label_vectors
+from image_multilabel.format import example_proto
 from image_multilabel.images.normalize import Normalized
 from image_multilabel.labels import MOST_CLASSES_UNCOMPRESSED, Labels
 from image_multilabel.settings import ImageSettings, Settings
 from image_multilabel.source.plan import Plan, Value
-from image_multilabel.versions import example_proto
 
 _NO_CLASS = -1
 

@@ -5,11 +5,12 @@ from typing import Self
 from etils import epath
 
 from image_multilabel import console
+from image_multilabel.format import manifest
+from image_multilabel.format.shards import PLACE_COLUMNS, Place, ShardReader
 from image_multilabel.images.normalize import Normalized, codec_versions
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import Settings
-from image_multilabel.versions import manifest, stored
-from image_multilabel.versions.shards import PLACE_COLUMNS, Place, ShardReader
+from image_multilabel.versions import stored
 from image_multilabel.versions.stored import Stored
 from image_multilabel.writing.tasks import Earlier
 

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from etils import epath
 
-from image_multilabel import console, storage
-from image_multilabel.versions import integrity, manifest, statistics, stored
+from image_multilabel import progress, storage
+from image_multilabel.format import manifest
+from image_multilabel.versions import integrity, statistics, stored
 from image_multilabel.views import card
 from image_multilabel.writing import description, sharding
 from image_multilabel.writing.examination import Examination, Verdict
@@ -41,7 +42,7 @@ def write(
         # A cluster may have to write a shard a second time, and needs its spools for that.
         write_one = functools.partial(sharding.write, file_format, delete_spools=cluster is None)
         threads = ThreadPoolExecutor(min(_MOST_THREADS, request.workers or os.cpu_count() or 1))
-        with threads, console.progress("Writing", len(shards), " shards") as bar:
+        with threads, progress.task("Writing", len(shards), " shards") as bar:
             digests = (cluster or threads).map(write_one, shards)
             for (path, length), digest in zip(lengths_by_path.items(), digests, strict=True):
                 name = os.path.basename(path)

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from etils import epath
 
-from image_multilabel import console, storage
+from image_multilabel import progress, storage
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import Source
-from image_multilabel.source import audit, fractions, planning, split_lock
+from image_multilabel.source import plan_checks, planning
 from image_multilabel.source.plan import Plan
-from image_multilabel.source.split_lock import Lock
+from image_multilabel.source.splits import fractions, split_lock
+from image_multilabel.source.splits.split_lock import Lock
 from image_multilabel.versions import checksums
 from image_multilabel.versions.checksums import Checksum
 from image_multilabel.writing import downloads, tasks
@@ -54,7 +55,7 @@ def survey(
         lock = split_lock.read(source.folder)
         plan, new_lock = fractions.divide(found.plan, found.digests, settings.splits, lock)
         found = replace(found, plan=plan, new_lock=None if new_lock == lock else new_lock)
-    if empty := audit.empty_splits(found.plan):
+    if empty := plan_checks.empty_splits(found.plan):
         raise SourceError([*found.plan.problems, *empty])
     if registered is not None:
         found = hashed(found, runner)
@@ -69,7 +70,7 @@ def hashed(found: Survey, runner: Runner) -> Survey:
     examples = found.plan.examples
     batches = ([e.path for e in batch] for batch in in_batches(examples, runner))
     digests: list[bytes] = []
-    with console.progress("Hashing", len(examples)) as bar:
+    with progress.task("Hashing", len(examples)) as bar:
         for result in runner.map(tasks.digest_batch, batches):
             digests += result
             bar.update(len(result))

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from image_multilabel import limits, storage
+from image_multilabel.format import example_proto
+from image_multilabel.format.facts import FACTS
+from image_multilabel.format.shards import Place, ShardReader
 from image_multilabel.images.normalize import Normalized, normalize
 from image_multilabel.images.picture import ImageError
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError
 from image_multilabel.source.plan import Value
-from image_multilabel.versions import example_proto
-from image_multilabel.versions.facts import FACTS
-from image_multilabel.versions.shards import Place, ShardReader
 from image_multilabel.writing.record import Recipe, Serializer
 
 SPOOL_BUFFER = 2**18

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from iterstrat.ml_stratifiers import MultilabelStratifiedShuffleSplit
 
 from image_multilabel import SourceError
-from image_multilabel.source import split_lock
-from image_multilabel.source.stratify import Item, stratify
+from image_multilabel.source.splits import split_lock
+from image_multilabel.source.splits.stratify import Item, stratify
 from tests.helpers import edit, make_source, pets
 
 FRACTIONS = "[splits]\nfractions = { train = 0.6, val = 0.2, test = 0.2 }\n"

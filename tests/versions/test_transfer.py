@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from image_multilabel import Dataset, SourceError
 from image_multilabel.versions import transfer
-from image_multilabel.versions.folder import Folder
+from image_multilabel.versions.store_folder import StoreFolder
 from tests.helpers import contents, edit, flip_byte, pets, run
 
 
@@ -71,7 +71,7 @@ def test_a_different_dataset_of_the_same_version_is_never_replaced(
 
 
 def test_an_interrupted_copy_does_not_load_and_can_be_run_again(publish, pull, share, monkeypatch):
-    real_open = Folder.open
+    real_open = StoreFolder.open
     for allowed in range(3):
         writes = iter(range(allowed))
 
@@ -81,7 +81,7 @@ def test_an_interrupted_copy_does_not_load_and_can_be_run_again(publish, pull, s
             return real_open(folder, name, mode)
 
         with monkeypatch.context() as patch:
-            patch.setattr(Folder, "open", fail_in_time)
+            patch.setattr(StoreFolder, "open", fail_in_time)
             assert "cut off" in publish(status=1)
         assert "no dataset" in pull(status=1)
     publish()
@@ -92,7 +92,7 @@ def test_damage_in_the_share_is_refused_and_publishing_again_mends_it(
     publish, pull, share, tmp_path
 ):
     publish()
-    folder = Folder.at(share) / "pets/1.0.0"
+    folder = StoreFolder.at(share) / "pets/1.0.0"
     for name in ("pets-train.tfrecord-00000-of-00001", "manifest.parquet", "features.json"):
         overwrite(folder, name, b"other bytes")
         assert f"{name}: it is damaged" in pull(status=1)
@@ -104,7 +104,7 @@ def test_damage_in_the_share_is_refused_and_publishing_again_mends_it(
 @pytest.mark.parametrize("name", ["../../escape", "/tmp/escape", "a/b", "..", "a\\b", "README.md"])
 def test_an_odd_list_of_files_writes_nothing(publish, pull, share, tmp_path, name):
     publish()
-    folder = Folder.at(share) / "pets/1.0.0"
+    folder = StoreFolder.at(share) / "pets/1.0.0"
     overwrite(folder, "SHA256SUMS", folder.read("SHA256SUMS") + f"{'0' * 64}  {name}\n".encode())
     assert "SHA256SUMS:8" in pull(status=1)
     assert not (tmp_path / "mine").exists()
@@ -122,7 +122,7 @@ def test_an_odd_list_of_files_writes_nothing(publish, pull, share, tmp_path, nam
 )
 def test_odd_files_with_matching_hashes_are_refused(publish, pull, share, tmp_path, name, old, new):
     publish()
-    folder = Folder.at(share) / "pets/1.0.0"
+    folder = StoreFolder.at(share) / "pets/1.0.0"
     before, after = folder.read(name), folder.read(name).replace(old, new)
     hashes = [hashlib.sha256(data).hexdigest().encode() for data in (before, after)]
     overwrite(folder, name, after)

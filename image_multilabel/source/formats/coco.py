@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, quote
-from image_multilabel.source import split_names
+from image_multilabel.source.files.text import tidy
 from image_multilabel.source.labelling import Context, LabelFile, Labelling, Row
-from image_multilabel.source.text import tidy
+from image_multilabel.source.splits import split_names
 
 _EXPORT_AGAIN = "Correct it, or export the file again."
 

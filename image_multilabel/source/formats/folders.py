@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Iterable
 from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.source.files.matching import ImageIndex
+from image_multilabel.source.files.text import tidy
 from image_multilabel.source.labelling import Context, Labelling, Row
-from image_multilabel.source.matching import ImageIndex
-from image_multilabel.source.text import tidy
 
 
 def read(context: Context) -> Labelling:

@@ -5,9 +5,9 @@ from typing import Any
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
-from image_multilabel.source import split_names
+from image_multilabel.source.files.text import IMAGE_NAME, tidy
 from image_multilabel.source.labelling import Context, LabelFile, Labelling, Row
-from image_multilabel.source.text import IMAGE_NAME, tidy
+from image_multilabel.source.splits import split_names
 
 _Choice = tuple[str, str]
 """The name of a Choices tag, and what was chosen in it."""

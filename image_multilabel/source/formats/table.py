@@ -4,13 +4,13 @@ import re
 
 from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.settings import toml_value
-from image_multilabel.source.image_files import without_ending
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.text import IMAGE_NAME
+from image_multilabel.source.files.tree import ending
 from image_multilabel.source.labelling import Context, LabelFile, Labelling, setting
 from image_multilabel.source.tables import files as table_files
 from image_multilabel.source.tables import reading, roles, typed, vocabulary
 from image_multilabel.source.tables.table import Column, Table
-from image_multilabel.source.text import IMAGE_NAME
-from image_multilabel.source.tree import ending
 
 _LABEL_TABLE = re.compile(r"(labels?|annotations|train)\.(csv|tsv|xlsx|jsonl|parquet)$", re.I)
 _CLASS_LIST = re.compile(r"(^|/)(classes|class_?names|label_?map|categories|names)\.\w+$", re.I)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, quote
 from image_multilabel.settings import SPLIT_SYNONYMS, Meaning
-from image_multilabel.source import text
+from image_multilabel.source.files import text
 from image_multilabel.source.labelling import Context, LabelFile, Labelling, Row
 from image_multilabel.source.tables.values import Values
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from image_multilabel import limits
 from image_multilabel.problems import SourceError
-from image_multilabel.source import text
+from image_multilabel.source.files import text
 from image_multilabel.source.labelling import LabelFile, past_limit
 from image_multilabel.source.tables import header, table
 from image_multilabel.source.tables.header import IsKey

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from image_multilabel.problems import SourceError
+from image_multilabel.source.files.tree import ending
 from image_multilabel.source.labelling import LabelFile
 from image_multilabel.source.tables import delimited, spreadsheet, typed
 from image_multilabel.source.tables.header import IsKey
 from image_multilabel.source.tables.table import Table
-from image_multilabel.source.tree import ending
 
 READERS: dict[str, Callable[[LabelFile, IsKey, str | None], list[Table]]] = {
     **dict.fromkeys(["csv", "tsv", "tab", "txt"], delimited.read),

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from image_multilabel.source.files.text import IMAGE_NAME, tidy
 from image_multilabel.source.tables import table, vocabulary
 from image_multilabel.source.tables.table import Line, Table, as_text
-from image_multilabel.source.text import IMAGE_NAME, tidy
 
 IsKey = Callable[[str], bool]
 """Whether a cell is of the kind that the table's rows are about, such as an image's name."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
-from image_multilabel.source import split_names
 from image_multilabel.source.labelling import Context, Labelling, Row
+from image_multilabel.source.splits import split_names
 from image_multilabel.source.tables import cells, join, layout, roles, vocabulary
 from image_multilabel.source.tables.table import Column, Table
 

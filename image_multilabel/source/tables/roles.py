@@ -2,11 +2,11 @@
 
 from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.settings import SPLIT_SYNONYMS, split_name
+from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.labelling import Context, setting
-from image_multilabel.source.split_names import words
+from image_multilabel.source.splits.split_names import words
 from image_multilabel.source.tables import layout, vocabulary
 from image_multilabel.source.tables.table import Column, Table
-from image_multilabel.source.text import IMAGE_NAME
 
 _SAMPLE = 500
 _FEW_ROWS = 5

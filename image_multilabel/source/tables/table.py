@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from image_multilabel import limits
 from image_multilabel.problems import SourceError, quote, suggest
+from image_multilabel.source.files.text import tidy
 from image_multilabel.source.labelling import past_limit
-from image_multilabel.source.text import tidy
 
 Line = tuple[int, list[str]]
 """A row's line number and cells."""

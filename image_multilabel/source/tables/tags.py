@@ -8,10 +8,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from image_multilabel.problems import SourceError, quote
+from image_multilabel.source.files.text import tidy
 from image_multilabel.source.labelling import setting
 from image_multilabel.source.tables import lists
 from image_multilabel.source.tables.vocabulary import NUMBER, names_one_label
-from image_multilabel.source.text import tidy
 
 NONE = ""
 LIST = "[]"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from image_multilabel.settings import Meaning
-from image_multilabel.source.split_names import words
+from image_multilabel.source.splits.split_names import words
 
 _POSITIVE = {
     *("true", "yes", "y", "x", "✓", "✔", "checked", "wahr", "ja", "vrai", "oui", "verdadero"),

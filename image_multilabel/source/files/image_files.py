@@ -6,8 +6,8 @@ from etils import epath
 
 from image_multilabel import storage
 from image_multilabel.problems import SourceError
-from image_multilabel.source import archives
-from image_multilabel.source.tree import IMAGE_ENDINGS, Files, Tree, add_distinct, ending
+from image_multilabel.source.files import archives
+from image_multilabel.source.files.tree import IMAGE_ENDINGS, Files, Tree, add_distinct, ending
 
 # Not worth opening to see whether they are images. Camera raw files begin like a TIFF.
 _OTHER_ENDINGS = {

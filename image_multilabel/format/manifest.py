@@ -12,9 +12,9 @@ from etils import epath
 from numpy.typing import NDArray
 
 from image_multilabel import storage
+from image_multilabel.format.facts import FACTS
 from image_multilabel.labels import Labels
-from image_multilabel.source.plan import Example, Value
-from image_multilabel.versions.facts import FACTS
+from image_multilabel.source.plan import PlannedImage, Value
 
 FILE_NAME = "manifest.parquet"
 
@@ -24,7 +24,7 @@ _FRAME_BYTES = 16  # A TFRecord's length and its two checksums.
 
 
 def make(
-    examples: Sequence[Example],
+    examples: Sequence[PlannedImage],
     digests: Mapping[str, bytes],
     facts: NDArray[np.void],
     shard_lengths: Mapping[str, int],

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
-from image_multilabel.source import split_names
-from image_multilabel.source.image_files import without_ending
-from image_multilabel.source.tree import Files, nfc
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.tree import Files, nfc
+from image_multilabel.source.splits import split_names
 
 _Lookup = dict[str, int | list[int]]  # A million one-item lists would double the memory.
 
@@ -25,7 +25,7 @@ class ImageIndex:
         self._deepest = max(path.count("/") + 1 + bool(path) for path in self.folders)
         self._lookups: dict[int, _Lookup] = {}
 
-    def folder(self, image: int) -> split_names.Folder:
+    def folder(self, image: int) -> split_names.FolderRole:
         return self.folders[self.names[image].rpartition("/")[0]]
 
     def split(self, image: int) -> str | None:

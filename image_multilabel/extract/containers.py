@@ -17,10 +17,10 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from image_multilabel import limits, storage
+from image_multilabel.format import example_proto
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import SPLIT_SYNONYMS
-from image_multilabel.source import split_names
-from image_multilabel.versions import example_proto
+from image_multilabel.source.splits import split_names
 
 _CRC_MASK = 0xA282EAD8
 _ZLIB_STARTS = (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.settings import SplitSettings
-from image_multilabel.source import split_lock
-from image_multilabel.source.plan import Example, Plan
+from image_multilabel.source.plan import Plan, PlannedImage
 from image_multilabel.source.planning import in_usual_order
-from image_multilabel.source.split_lock import Lock, Locked
-from image_multilabel.source.stratify import Item, stratify
+from image_multilabel.source.splits import split_lock
+from image_multilabel.source.splits.split_lock import Lock, Locked
+from image_multilabel.source.splits.stratify import Item, stratify
 
 
 def divide(
@@ -32,7 +32,7 @@ def divide(
     }
     present = set(hashes)
 
-    def locked_split(example: Example, digest: str) -> str | None:
+    def locked_split(example: PlannedImage, digest: str) -> str | None:
         """By name and content, else by content, else by name: renumbered files swap names."""
         named = lock.images.get(example.filename)
         if named and named.digest == digest:
@@ -41,13 +41,13 @@ def divide(
             return by_content[digest]
         return named.split if named and named.digest not in present else None
 
-    def inherited_split(example: Example) -> str | None:
+    def inherited_split(example: PlannedImage) -> str | None:
         """A new picture goes where its group was, or else where its name was."""
         if example.group and (split := lock.unnamed.get(split_lock.digest_of_group(example.group))):
             return split
         return named.split if (named := lock.images.get(example.filename)) else None
 
-    def locked_splits(bundle: list[int]) -> dict[str, Example]:
+    def locked_splits(bundle: list[int]) -> dict[str, PlannedImage]:
         held = {split: pool[i] for i in bundle if (split := locked_split(pool[i], hashes[i]))}
         inherited = ({split: pool[i]} for i in bundle if (split := inherited_split(pool[i])))
         return held or next(inherited, {})
@@ -121,7 +121,7 @@ def _bundles(count: int, keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
     return list(bundles.values())
 
 
-def _refuse_stale_lock(held: Mapping[str, Example], names: Sequence[str]) -> None:
+def _refuse_stale_lock(held: Mapping[str, PlannedImage], names: Sequence[str]) -> None:
     if len(held) > 1:
         where = " and ".join(f"{quote(e.filename)} in {split}" for split, e in held.items())
         cause = f"it has {where}, but they are now in one group or identical"

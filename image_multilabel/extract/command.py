@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from image_multilabel import settings, storage
+from image_multilabel.extract import foreign, own
+from image_multilabel.extract.options import Options
+from image_multilabel.extract.source_writer import Layout, SourceWriter
+from image_multilabel.format import manifest
 from image_multilabel.problems import SourceError, count
-from image_multilabel.reading.extract import foreign, own
-from image_multilabel.reading.extract.folder import Folder, Layout
-from image_multilabel.reading.extract.options import Options
-from image_multilabel.versions import manifest, stored
+from image_multilabel.versions import stored
 from image_multilabel.versions.stored import Stored
 
 _RECORD_FILE = re.compile(r"\.(tfrec|tfr\b|record|npz$)|-\d+-of-\d+(\.gz)?$")
@@ -32,7 +33,7 @@ def extract(
     existed = target.exists()
     target.mkdir(parents=True, exist_ok=True)
     try:
-        folder = Folder(target)
+        folder = SourceWriter(target)
         layout = write(folder)
         folder.finish(layout)
     except BaseException:
@@ -48,7 +49,7 @@ def _reader(
     data_dir: storage.PathLike | None,
     options: Options,
     say: Callable[[str], None],
-) -> Callable[[Folder], Layout]:
+) -> Callable[[SourceWriter], Layout]:
     first = inputs[0]
     is_name = settings.NAME.fullmatch(first.partition(":")[0]) and not storage.is_remote(first)
     if len(inputs) == 1 and is_name and not _files(first):

@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from image_multilabel.format import manifest
 from image_multilabel.labels import Labels
 from image_multilabel.settings import Settings
 from image_multilabel.source.plan import Plan, Value
-from image_multilabel.versions import manifest
 from image_multilabel.versions.stored import Stored
 
 
@@ -54,10 +54,10 @@ def of_stored(stored: Stored) -> Snapshot:
     return Snapshot(stored.class_names, stored.metadata["record_settings"], entries)
 
 
-def fingerprint(snapshot: Snapshot) -> str:
+def digest(snapshot: Snapshot) -> str:
     """Part of the stored format: docs/format.md specifies these bytes."""
     encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
-    digest = hashlib.sha256(
+    sha256_of_lines = hashlib.sha256(
         f"{encode([snapshot.class_names, snapshot.record_settings])}\n".encode()
     )
     encode_shared = functools.lru_cache(2**16)(encode)
@@ -65,5 +65,5 @@ def fingerprint(snapshot: Snapshot) -> str:
         rest = (
             f"{encode_shared(split)},{encode_shared(labels)},{encode(fields) if fields else '[]'}"
         )
-        digest.update(f'[{encode(filename)},"{sha256}",{rest}]\n'.encode())
-    return digest.hexdigest()
+        sha256_of_lines.update(f'[{encode(filename)},"{sha256}",{rest}]\n'.encode())
+    return sha256_of_lines.hexdigest()

@@ -41,12 +41,12 @@ _BYTES, _FLOATS, _INTEGERS = 1, 2, 3  # The fields of Feature.
 
 _pool = descriptor_pool.DescriptorPool()
 _pool.Add(text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto()))
-Example: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Example"))
+_Message: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Example"))
 
 
 def parse(record: bytes) -> dict[str, list[Any]]:
     """Each feature's values. Raises protobuf's DecodeError."""
-    features = Example.FromString(record).features.feature
+    features = _Message.FromString(record).features.feature
     kinds = {name: feature.WhichOneof("kind") for name, feature in features.items()}
     return {n: list(getattr(features[n], kind).value) if kind else [] for n, kind in kinds.items()}
 

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from image_multilabel.source.image_files import without_ending
-from image_multilabel.source.text import tidy
-from image_multilabel.source.tree import ending, is_clutter
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.text import tidy
+from image_multilabel.source.files.tree import ending, is_clutter
 
 _FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f\x7f-\x9f]')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import tensorflow as tf
 
-from image_multilabel.versions import example_proto
+from image_multilabel.format import example_proto
 
 EDGES = [0, 1, 127, 128, 16383, 16384, 2**21]
 

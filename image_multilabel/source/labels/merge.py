@@ -7,8 +7,8 @@ from typing import NamedTuple
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import Meaning
-from image_multilabel.source.classes import Classes, Scope, in_order
 from image_multilabel.source.labelling import Context, Labelling, Row, setting
+from image_multilabel.source.labels.classes import Classes, Scope, in_order
 
 
 class Entry(NamedTuple):
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
-class Ledger:
+class LabelMerger:
     def __init__(self, context: Context, classes: Classes) -> None:
         self._context = context
         self._images = context.images

@@ -14,9 +14,9 @@ from typing import IO, Any, NamedTuple
 
 from etils import epath
 
-from image_multilabel import console, limits, storage
+from image_multilabel import limits, progress, storage
 from image_multilabel.problems import SourceError, quote
-from image_multilabel.source.tree import Files, add_distinct, is_clutter, nfc
+from image_multilabel.source.files.tree import Files, add_distinct, is_clutter, nfc
 
 _ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _ZIP_NAMES_ARE_UTF8 = 0x800
@@ -58,7 +58,7 @@ def _unpack_one(name: str, path: str, folder: str) -> Files:
     list_members = _zip_members if name.lower().endswith(".zip") else _tar_members
     files: Files = {}
     try:
-        with storage.open_file(path) as archive, console.progress(name, None, " files") as bar:
+        with storage.open_file(path) as archive, progress.task(name, None, " files") as bar:
             members = list(_within_limits(list_members(archive), name, allowed))
             bar.total = len(members)
             for number, member in enumerate(members):

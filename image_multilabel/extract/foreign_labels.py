@@ -8,11 +8,11 @@ import numpy as np
 from natsort import natsorted
 
 from image_multilabel import console
+from image_multilabel.extract.containers import Record
+from image_multilabel.extract.options import Options
 from image_multilabel.labels import Labels
 from image_multilabel.problems import count, quote
-from image_multilabel.reading.extract.containers import Record
-from image_multilabel.reading.extract.options import Options
-from image_multilabel.source.text import tidy
+from image_multilabel.source.files.text import tidy
 
 _MOST_IDS_KEPT = 1000
 _LARGEST_PACKED_ID = 2**16 - 1

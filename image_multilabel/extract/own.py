@@ -4,22 +4,22 @@ from collections.abc import Collection
 
 import numpy as np
 
-from image_multilabel import console
+from image_multilabel import progress
+from image_multilabel.extract.source_writer import Layout, SourceWriter
+from image_multilabel.format import example_proto, manifest
 from image_multilabel.images.pillow import encode_png
 from image_multilabel.reading.examples import Examples
-from image_multilabel.reading.extract.folder import Folder, Layout
-from image_multilabel.versions import example_proto, manifest
 from image_multilabel.versions.stored import Stored
 
 
-def extract(stored: Stored, folder: Folder, shards: Collection[str] = ()) -> Layout:
+def extract(stored: Stored, folder: SourceWriter, shards: Collection[str] = ()) -> Layout:
     """All of it, or only the given shards."""
     table, shape = stored.manifest, stored.metadata["image_shape"]
     examples = Examples(stored, range(len(table)))
     settings = stored.metadata["record_settings"]
     columns = manifest.rows(table, "filename", "split", "shard")
     rows = enumerate(zip(columns, manifest.labels(table), manifest.fields(table), strict=True))
-    with console.progress("Extracting", len(table)) as bar:
+    with progress.task("Extracting", len(table)) as bar:
         for row, ((filename, split, shard), labels, fields) in rows:
             if not shards or shard in shards:
                 [data] = example_proto.parse(examples.record(row))["image"]

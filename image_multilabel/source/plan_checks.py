@@ -7,7 +7,7 @@ from rapidfuzz.distance import OSA
 
 from image_multilabel.problems import Problem, count, listing, quote
 from image_multilabel.settings import Settings, toml_value
-from image_multilabel.source.plan import Example, Plan
+from image_multilabel.source.plan import Plan, PlannedImage
 
 _SHORTEST_TYPO = 5  # "cat" and "car" are both meant.
 
@@ -49,15 +49,15 @@ def label_warnings(plan: Plan, settings: Settings) -> list[Problem]:
     ]
 
 
-def _labelled(plan: Plan, settings: Settings) -> Iterator[Example]:
+def _labelled(plan: Plan, settings: Settings) -> Iterator[PlannedImage]:
     unlabelled = settings.splits.unlabelled
     return (example for example in plan.examples if example.split != unlabelled)
 
 
 def _identical_images(
-    examples: Iterable[Example], digests: Mapping[str, bytes]
+    examples: Iterable[PlannedImage], digests: Mapping[str, bytes]
 ) -> Iterator[Problem]:
-    first: dict[bytes, Example] = {}
+    first: dict[bytes, PlannedImage] = {}
     for example in examples:
         original = first.setdefault(digests[example.filename], example)
         if original is example:
@@ -73,8 +73,8 @@ def _identical_images(
             yield example.problem("identical images in different splits", cause, "Remove one.")
 
 
-def _divided_groups(examples: Iterable[Example]) -> Iterator[Problem]:
-    first: dict[str, Example] = {}
+def _divided_groups(examples: Iterable[PlannedImage]) -> Iterator[Problem]:
+    first: dict[str, PlannedImage] = {}
     told: set[str] = set()
     for example in (example for example in examples if example.group):
         other = first.setdefault(example.group, example)

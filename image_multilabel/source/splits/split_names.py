@@ -17,7 +17,7 @@ _FILLERS = {
 _SPLITS = SPLIT_SYNONYMS | {name: name for name in ("eval", "evaluation", "holdout")}
 
 
-class Folder(NamedTuple):
+class FolderRole(NamedTuple):
     split: str | None
     rest: tuple[str, ...]
     """The parts of the path that are no split."""
@@ -41,7 +41,7 @@ def of_label_file(name: str) -> str | None:
     return next(filter(None, splits), None)
 
 
-def of_folders(paths: Iterable[str]) -> dict[str, Folder]:
+def of_folders(paths: Iterable[str]) -> dict[str, FolderRole]:
     """Tells splits from classes such as "train" and "test_tube" by the company they keep."""
     folders = {path: tuple(path.split("/")) if path else () for path in paths}
     children: dict[tuple[str, ...], set[str]] = {}
@@ -51,7 +51,7 @@ def of_folders(paths: Iterable[str]) -> dict[str, Folder]:
     leaves = set(folders.values()) - children.keys()
     splits = {parent: _splits_among(parent, names, leaves) for parent, names in children.items()}
 
-    def describe(parts: tuple[str, ...]) -> Folder:
+    def describe(parts: tuple[str, ...]) -> FolderRole:
         split: str | None = None
         rest: list[str] = []
         beside = False
@@ -63,7 +63,7 @@ def of_folders(paths: Iterable[str]) -> dict[str, Folder]:
             else:
                 rest.append(part)
                 beside |= "train" in level.values()
-        return Folder(split, tuple(rest), beside and split is None)
+        return FolderRole(split, tuple(rest), beside and split is None)
 
     return {path: describe(parts) for path, parts in folders.items()}
 

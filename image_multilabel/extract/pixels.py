@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from image_multilabel.extract.containers import Record
+from image_multilabel.extract.options import Options
 from image_multilabel.images.pillow import encode_png
 from image_multilabel.problems import SourceError
-from image_multilabel.reading.extract.containers import Record
-from image_multilabel.reading.extract.options import Options
 
 _ENDINGS = {"JPEG": "jpg", "MPO": "jpg", "TIFF": "tif"}
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")

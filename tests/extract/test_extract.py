@@ -7,7 +7,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from image_multilabel.reading.extract.names import Namer
+from image_multilabel.extract.names import Namer
 from tests.helpers import contents, encoded, flip_byte, make_source, picture
 
 PIXELS = np.stack([np.asarray(picture(n, (6, 5))) for n in range(3)])

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from image_multilabel import settings
+from image_multilabel.extract import pixels
+from image_multilabel.extract.names import Namer
 from image_multilabel.labels import Labels, mask, multi_hot
-from image_multilabel.reading.extract import pixels
-from image_multilabel.reading.extract.names import Namer
 from image_multilabel.settings import toml_value
 from image_multilabel.source.plan import Value
 
@@ -34,7 +34,7 @@ class _Row(NamedTuple):
     fields: tuple[Value, ...]
 
 
-class Folder:
+class SourceWriter:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._namer = Namer(reserved=[TABLE, settings.FILE_NAME])

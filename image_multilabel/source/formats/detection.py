@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.source import formats
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import folders, pattern, table
-from image_multilabel.source.image_files import without_ending
 from image_multilabel.source.labelling import Context, LabelFile, Labelling
 from image_multilabel.source.tables import files as table_files
-from image_multilabel.source.tree import ending
 
 _NEVER_LABELS = re.compile(
     r"submission[^/]*$|(^|/)(readme|licen[cs]e|copying|requirements|changelog|citation)[^/]*$"

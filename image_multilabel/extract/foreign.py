@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from image_multilabel import console
+from image_multilabel import console, progress
+from image_multilabel.extract import containers, foreign_labels, pixels
+from image_multilabel.extract.containers import Record
+from image_multilabel.extract.options import Options
+from image_multilabel.extract.source_writer import Layout, SourceWriter
 from image_multilabel.problems import SourceError, listing, quote, suggest
-from image_multilabel.reading.extract import containers, foreign_labels, pixels
-from image_multilabel.reading.extract.containers import Record
-from image_multilabel.reading.extract.folder import Folder, Layout
-from image_multilabel.reading.extract.options import Options
 from image_multilabel.settings import split_name
 
 _SAMPLE = 200
@@ -38,7 +38,7 @@ class _Keys(NamedTuple):
 
 
 def extract(
-    paths: Sequence[str], folder: Folder, options: Options, say: Callable[[str], None]
+    paths: Sequence[str], folder: SourceWriter, options: Options, say: Callable[[str], None]
 ) -> Layout:
     def records() -> Iterator[Record]:
         return itertools.chain.from_iterable(map(containers.read, paths))
@@ -57,7 +57,7 @@ def extract(
     written: list[tuple[str, Record]] = []
     gray = True
     peaks: dict[tuple[str, str], float] = {}
-    with console.progress("Extracting", None) as bar:
+    with progress.task("Extracting", None) as bar:
         for record in records():
             found = _raw(record, keys, options)
             data = (

@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from image_multilabel.problems import SourceError, quote
-from image_multilabel.source.tree import IMAGE_ENDINGS
+from image_multilabel.source.files.tree import IMAGE_ENDINGS
 
 IMAGE_NAME = re.compile(rf"\.({'|'.join(sorted(IMAGE_ENDINGS))})\b", re.IGNORECASE)
 

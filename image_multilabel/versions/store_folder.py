@@ -13,7 +13,7 @@ from image_multilabel.versions.stored import FEATURES, INFO
 _LARGEST_DESCRIPTION = 2**28
 
 
-class Folder(NamedTuple):
+class StoreFolder(NamedTuple):
     filesystem: Any
     path: str
 
@@ -37,8 +37,8 @@ class Folder(NamedTuple):
         filesystem.invalidate_cache()
         return cls(filesystem, path.rstrip("/"))
 
-    def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.filesystem, f"{self.path}/{name}")
+    def __truediv__(self, name: str) -> "StoreFolder":
+        return StoreFolder(self.filesystem, f"{self.path}/{name}")
 
     def __str__(self) -> str:
         return self.path if self.is_local else str(self.filesystem.unstrip_protocol(self.path))

@@ -1,0 +1,1 @@
+"""The stored format: the record, its framing, the metadata and the manifest."""
