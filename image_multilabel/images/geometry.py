@@ -63,15 +63,21 @@ def frame(height: int, width: int, orientation: int, settings: ImageSettings) ->
 def fit(picture: Picture, settings: ImageSettings) -> Pixels:
     """The picture as it will be stored. Resizing comes first, so that fewer pixels are turned."""
     pixels = _resize(picture, frame(picture.height, picture.width, picture.orientation, settings))
-    if picture.orientation >= 5:
-        pixels = pixels.transpose(1, 0, 2)
-    if picture.orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if picture.orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
+    pixels = turn_upright(pixels, picture.orientation)
     if settings.size and settings.fit == "pad":
         pixels = _pad(pixels, settings.size, settings.background)
     return np.ascontiguousarray(pixels)
+
+
+def turn_upright(pixels: Pixels, orientation: int) -> Pixels:
+    """A view of the pixels, turned and mirrored as their EXIF orientation asks."""
+    if orientation >= 5:
+        pixels = pixels.transpose(1, 0, 2)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels
 
 
 def _resize(picture: Picture, frame: Frame) -> Pixels:

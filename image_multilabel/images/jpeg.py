@@ -14,6 +14,7 @@ SIGNATURE = b"\xff\xd8\xff"
 _APP1, _APP2, _START_OF_SCAN = 0xE1, 0xE2, 0xDA
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2}
+_PROGRESSIVE_FRAMES = {0xC2, 0xC6, 0xCA, 0xCE}
 _LOSSLESS_FRAMES = {0xC3, 0xC7, 0xCB, 0xCF}
 # What libjpeg says when pixels are lost. Other complaints are about form: Pillow reads those.
 _DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst", "progression")
@@ -32,7 +33,9 @@ def read_header(data: bytes) -> Header | None:
             if kind in _LOSSLESS_FRAMES or depth != 8:
                 return None
             portable = kind in _HUFFMAN_FRAMES and channels in (1, 3) and not several_pictures
-            return Header(height, width, channels, portable, has_metadata)
+            # A progressive picture's coefficients are all held at once, at any scale.
+            held = 2 * height * width * channels if kind in _PROGRESSIVE_FRAMES else 0
+            return Header(height, width, channels, portable, has_metadata, held)
         if marker in _FRAMES:
             frame = (marker, *struct.unpack_from(">BHHB", data, position + 4))
         has_metadata |= marker == _APP1

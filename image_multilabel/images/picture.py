@@ -21,6 +21,14 @@ class ImageError(Exception):
         self.remedy = remedy
 
 
+class TransformError(Exception):
+    """A user's transform returned no usable pixels. `cause` follows its name in a sentence."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+
 class Header(NamedTuple):
     """Of a JPEG or a PNG."""
 
@@ -31,6 +39,8 @@ class Header(NamedTuple):
     """One opaque 8-bit gray or colour picture, encoded in a way that all readers accept."""
     has_metadata: bool
     """Whether there is anything that may turn the picture, such as EXIF."""
+    decoder_bytes: int
+    """The memory that decoding needs besides the 8-bit pixels that it returns."""
 
 
 class Picture(NamedTuple):

@@ -47,6 +47,13 @@ def decode(data: bytes, settings: ImageSettings) -> Picture:
         return Picture(pixels, image.height, image.width, lossy, _orientation(image), peak=peak)
 
 
+def memory_needed(data: bytes) -> int:
+    """About the most bytes that decoding and converting an image hold at once, by its header."""
+    with _opened(data) as image:
+        deep = image.mode.startswith(("I", "F")) or ";16" in _raw_mode(image)
+        return image.height * image.width * (32 if deep else 20)
+
+
 def orientation(data: bytes) -> int:
     """The EXIF orientation. A PNG is loaded for it, since it may stand after the pixels."""
     with _opened(data) as image:

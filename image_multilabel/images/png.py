@@ -40,7 +40,8 @@ def check(data: bytes) -> Header:
     window = 1 << ((stream[0] >> 4) + 8)
     tidy &= window >= 2**15 or window >= sum(rows * row_bytes for rows, row_bytes in passes)
     extra = set(kinds) - _ESSENTIAL
-    return Header(height, width, channels, tidy and plain and extra <= _INERT, bool(extra))
+    portable = tidy and plain and extra <= _INERT
+    return Header(height, width, channels, portable, bool(extra), 0)
 
 
 @functools.lru_cache(64)  # Small images come by the million, all with one header.
