@@ -58,7 +58,8 @@ def normalize(
         ):
             return _as_it_is(data, checked)
     elif data.startswith(jpeg.SIGNATURE) and (header := jpeg.read_header(data)):
-        if normalized := _normalize_jpeg(data, header, settings, transform, reserve):
+        normalized = _normalize_jpeg(data, header, settings, transform, reserve)
+        if normalized is not None:
             return normalized
     with reserve(pillow.memory_needed(data)) if reserve else nullcontext():
         return _convert(pillow.decode(data, settings), settings, transform)

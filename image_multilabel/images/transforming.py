@@ -15,7 +15,7 @@ Transform = Callable[[Pixels], Pixels]
 def apply(transform: Transform, picture: Picture) -> Picture:
     """What `transform` makes of the upright pixels of a picture that was decoded at full size."""
     upright = geometry.turn_upright(picture.pixels, picture.orientation)
-    pixels = _as_pixels(transform(np.require(upright, requirements="CW")), upright.shape[2])
+    pixels = _as_pixels(transform(np.require(upright, requirements=("C", "W"))), upright.shape[2])
     height, width, _ = pixels.shape
     return picture._replace(pixels=pixels, height=height, width=width, orientation=1)
 
