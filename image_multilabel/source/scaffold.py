@@ -3,48 +3,70 @@
 import shlex
 from pathlib import Path
 
+import tomlkit
 from etils import epath
+from tomlkit.items import Item
 
-from image_multilabel.settings import FILE_NAME, Settings, toml_value
+from image_multilabel.settings import FILE_NAME, Settings
 from image_multilabel.source.plan import Plan
 
-_SUBCLASS = '''\
+SUBCLASS = '''\
 import image_multilabel
 
 
 class Builder(image_multilabel.Builder):
     """Builds the dataset that dataset.toml, in this folder, describes."""
 '''
+"""The text of the Python file that `write` puts beside dataset.toml."""
+
+_WHY_SIZE = "Batches need images of one size."
+_LONGEST_LIST_ON_ONE_LINE = 88
 
 
 def settings_text(settings: Settings, plan: Plan) -> str:
-    size, fractions = settings.images.size, settings.splits.fractions
-    shares = ", ".join(f"{split} = {fraction}" for split, fraction in fractions.items())
-    classes = toml_value(plan.class_names)
-    if len(classes) > 88:
-        classes = "[\n" + "".join(f"    {toml_value(name)},\n" for name in plan.class_names) + "]"
-    return f"""\
-name = {toml_value(settings.name)}
-version = "{settings.version}"  # Raise the first number when images, labels or settings change.
-# on_error = "skip"  # Leave out bad rows and images, and record why.
+    """A dataset.toml that pins the classes that were found, with hints at common settings."""
+    images = tomlkit.table()
+    if size := settings.images.size:
+        images["size"] = _with_comment(size[0], _WHY_SIZE)
+    else:
+        images.add(tomlkit.comment(f"size = 224  # {_WHY_SIZE}"))
 
-[images]
-{f"size = {size[0]}" if size else "# size = 224"}  # Batches need images of one size.
+    labels = tomlkit.table()
+    labels.add(tomlkit.comment("Fixes the order of the label vector. Add new classes at the end."))
+    classes = tomlkit.item(list(plan.class_names))
+    labels["classes"] = classes.multiline(len(classes.as_string()) > _LONGEST_LIST_ON_ONE_LINE)
 
-[labels]
-# Fixes the order of the label vector. Add new classes at the end.
-classes = {classes}
+    splits = tomlkit.table()
+    if settings.splits.fractions:
+        fractions = tomlkit.inline_table()
+        fractions.update(settings.splits.fractions)
+        splits["fractions"] = fractions
+    else:
+        splits.add(tomlkit.comment("fractions = { train = 0.8, validation = 0.2 }"))
 
-[splits]
-{f"fractions = {{ {shares} }}" if shares else "# fractions = { train = 0.8, validation = 0.2 }"}
-"""
+    document = tomlkit.document()
+    document["name"] = settings.name
+    document["version"] = _with_comment(
+        str(settings.version), "Raise the first number when images, labels or settings change."
+    )
+    document.add(
+        tomlkit.comment('on_error = "skip"  # Leave out bad rows and images, and record why.')
+    )
+    document.update(images=images, labels=labels, splits=splits)
+    return tomlkit.dumps(document)
+
+
+def _with_comment(value: str | int, comment: str) -> Item:
+    item = tomlkit.item(value).comment(comment)
+    item.trivia.comment_ws = "  "
+    return item
 
 
 def write(folder: epath.Path, file: epath.Path, settings: Settings, plan: Plan) -> dict[Path, bool]:
-    """Each file, and whether it was written. One that exists is left alone."""
+    """Writes the files that do not exist yet. Returns, for each path, whether it was written."""
     files = {Path(file): settings_text(settings, plan)}
     if file.name == FILE_NAME:  # The subclass finds no other.
-        files[_subclass_path(folder, settings)] = _SUBCLASS
+        files[_subclass_path(folder, settings)] = SUBCLASS
     written = {}
     for path, content in files.items():
         try:
