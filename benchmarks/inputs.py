@@ -1,19 +1,30 @@
-"""Seeded sources cut from the photographs that scikit-image ships. No two files are the same."""
+"""Seeded sources cut from the photographs that scikit-image ships. No two pictures are the same.
+
+The files carry the metadata that cameras and image tools write, because it costs time to read.
+"""
 
 import functools
 import os
 import random
+import struct
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import skimage.data
-from PIL import Image
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
+from PIL.TiffImagePlugin import IFDRational
 
 WORK = Path(os.environ.get("BENCH_DIR", Path(tempfile.gettempdir(), "image_multilabel_bench")))
 CLASSES = ["lunch", "dinner", "outdoor", "drinks", "menu", "dessert", "people"]
+SETTINGS = 'name = "bench"\nversion = "1.0.0"\n'
+LABELS_IN_NAMES = r"""images.paths = ["train/exp*/*.png", "train/exp*/tot*/*.png"]
+labels.pattern = '_([01])\.png$'
+labels.single = true
+"""
 
 
 class Input(NamedTuple):
@@ -22,30 +33,64 @@ class Input(NamedTuple):
     source_size: tuple[int, int]
     ending: str
     stored_size: int | None
+    has_table: bool = True
 
     @property
     def folder(self):
         return WORK / f"{self.name}_{self.count}"
 
+    def __str__(self):
+        labels = "a table" if self.has_table else "two globs and labels in the names"
+        return "{:,} {} of {}x{}, {}".format(self.count, self.ending, *self.source_size, labels)
+
 
 PHOTOS = Input("photos", 20_000, (500, 375), "jpg", 299)
 LARGE = Input("large", 300, (4000, 3000), "jpg", 299)
 TINY = Input("tiny", 300_000, (32, 32), "png", None)
+BY_NAME = {
+    "photos": PHOTOS,
+    "few": PHOTOS._replace(count=200),
+    "large": LARGE,
+    "tiny": TINY,
+    "globs": TINY._replace(name="globs", has_table=False),
+}
 
 
 def made(spec):
     """The source's folder. It is made on first use, and kept."""
     if not (spec.folder / "dataset.toml").exists():
-        for group in range(spec.count // 1000 + 1):
-            (spec.folder / f"images/{group}").mkdir(parents=True, exist_ok=True)
-        with ProcessPoolExecutor() as pool:
-            rows = pool.map(functools.partial(_cut, spec), range(spec.count), chunksize=50)
-            (spec.folder / "labels.csv").write_text(
-                "\n".join([",".join(["photo_id", *CLASSES]), *rows])
-            )
-        size = f"images.size = {spec.stored_size}" if spec.stored_size else ""
-        (spec.folder / "dataset.toml").write_text(f'name = "bench"\nversion = "1.0.0"\n{size}\n')
+        settings = _cut_all(spec) if spec.has_table else _link_all(spec)
+        (spec.folder / "dataset.toml").write_text(SETTINGS + settings)
     return spec.folder
+
+
+def _cut_all(spec):
+    """Writes the images and their table, and returns their settings."""
+    for first in range(0, spec.count, 1000):
+        (spec.folder / f"images/{first // 1000}").mkdir(parents=True, exist_ok=True)
+    with ProcessPoolExecutor() as pool:
+        rows = pool.map(functools.partial(_cut, spec), range(spec.count), chunksize=50)
+        (spec.folder / "labels.csv").write_text(
+            "\n".join([",".join(["photo_id", *CLASSES]), *rows])
+        )
+    return f"images.size = {spec.stored_size}\n" if spec.stored_size else ""
+
+
+def _link_all(spec):
+    """Links the small PNGs into folders of two depths, and returns their settings."""
+    images, chance = made(TINY._replace(count=spec.count)) / "images", random.Random(0)
+    for number in range(spec.count):
+        below = f"tot{number % 10 // 2}" if number % 2 else ""
+        folder = spec.folder / f"train/exp{number // 5000}" / below
+        folder.mkdir(parents=True, exist_ok=True)
+        link = folder / f"{number:07}_{int(chance.random() < 0.3)}.png"
+        link.unlink(missing_ok=True)
+        link.hardlink_to(images / f"{_name(number)}.png")
+    return LABELS_IN_NAMES
+
+
+def _name(number):
+    return f"{number // 1000}/{number:07}"
 
 
 @functools.cache
@@ -74,6 +119,60 @@ def _cut(spec, number):
         pixels = (pixels + _grain(spec.source_size)).clip(0, 255).astype(np.uint8)
     bits = np.unpackbits(np.frombuffer(number.to_bytes(3), np.uint8))
     pixels[0, :24] = 255 * bits[:, None]  # Even crops of empty sky must differ.
-    name = f"{number // 1000}/{number:07}"
-    Image.fromarray(pixels).save(spec.folder / f"images/{name}.{spec.ending}", quality=90)
-    return ",".join([name, *(str(int(chance.random() < 0.3)) for _ in CLASSES)])
+    taken = datetime(2024, 1, 1) + timedelta(seconds=7 * number)
+    options = _as_a_tool(taken) if spec.ending == "png" else _as_a_camera(taken, width, height)
+    Image.fromarray(pixels).save(spec.folder / f"images/{_name(number)}.{spec.ending}", **options)
+    return ",".join([_name(number), *(str(int(chance.random() < 0.3)) for _ in CLASSES)])
+
+
+def _as_a_tool(taken):
+    """Pillow's options for a PNG with the chunks gAMA, tEXt and pHYs."""
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", struct.pack(">I", 45455))
+    chunks.add_text("Software", "Tile cutter 2.1")
+    chunks.add_text("date:create", taken.isoformat())
+    return {"pnginfo": chunks, "dpi": (72, 72)}
+
+
+def _as_a_camera(taken, width, height):
+    """Pillow's options for an upright JPEG with EXIF and an ICC profile."""
+    tag, when, exif = ExifTags.Base, f"{taken:%Y:%m:%d %H:%M:%S}", Image.Exif()
+    exif.update(
+        {
+            tag.Make: "Camera maker",
+            tag.Model: "Compact 12",
+            tag.Orientation: 1,
+            tag.XResolution: IFDRational(72),
+            tag.YResolution: IFDRational(72),
+            tag.ResolutionUnit: 2,
+            tag.Software: "Firmware 1.0.2",
+            tag.DateTime: when,
+            tag.YCbCrPositioning: 1,
+        }
+    )
+    exif[ExifTags.IFD.Exif] = {
+        tag.ExposureTime: IFDRational(1, 125),
+        tag.FNumber: IFDRational(28, 10),
+        tag.ExposureProgram: 2,
+        tag.ISOSpeedRatings: 200,
+        tag.ExifVersion: b"0232",
+        tag.DateTimeOriginal: when,
+        tag.DateTimeDigitized: when,
+        tag.MeteringMode: 5,
+        tag.Flash: 16,
+        tag.FocalLength: IFDRational(35),
+        tag.MakerNote: bytes(range(256)) * 8,
+        tag.ColorSpace: 1,
+        tag.ExifImageWidth: width,
+        tag.ExifImageHeight: height,
+        tag.WhiteBalance: 0,
+        tag.LensModel: "35mm f/2.8",
+    }
+    return {"quality": 90, "exif": exif, "icc_profile": _srgb_profile()}
+
+
+@functools.cache
+def _srgb_profile():
+    """Its header's date is fixed, so that every run makes the same files."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return profile[:24] + struct.pack(">6H", 2024, 1, 1, 0, 0, 0) + profile[36:]
