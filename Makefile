@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 DEMO_DIR ?= build/demo
+BENCH_DISK ?= build/bench_disk
+LITDATA_VENV ?= .venv-litdata
 
 .PHONY: demo test test-install lint bench bench-scale constraints
 
@@ -25,15 +27,28 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(READY)
+bench: export LITDATA_PYTHON = $(abspath $(LITDATA_VENV))/bin/python
+bench: $(READY) $(LITDATA_VENV)/.ready
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt datasets
 	$(BIN)/python -m benchmarks.building
+	$(BIN)/python -m benchmarks.building --inputs tiny --peers script --cold-disk $(BENCH_DISK)
+	$(BIN)/python -m benchmarks.rebuilding
+	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.splitting
 
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale
+
+# LitData needs PyTorch, so it lives apart. It also asks for torchvision, which `optimize` does not
+# use, so its other requirements are named here. Pillow has the same version as for the other peers.
+$(LITDATA_VENV)/.ready: constraints.txt
+	$(PYTHON) -m venv $(LITDATA_VENV)
+	$(LITDATA_VENV)/bin/pip install --quiet torch==2.13.0 $$(grep '^pillow==' constraints.txt) \
+		boto3 filelock lightning-utilities numpy obstore requests tifffile tqdm
+	$(LITDATA_VENV)/bin/pip install --quiet --no-deps litdata==0.2.76
+	touch $@
 
 # Pins the newest set that resolves on every supported Python.
 constraints: $(READY)

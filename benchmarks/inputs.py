@@ -18,7 +18,9 @@ import skimage.data
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 from PIL.TiffImagePlugin import IFDRational
 
-WORK = Path(os.environ.get("BENCH_DIR", Path(tempfile.gettempdir(), "image_multilabel_bench")))
+WORK = Path(
+    os.environ.get("BENCH_DIR", Path(tempfile.gettempdir(), "image_multilabel_bench"))
+).resolve()
 CLASSES = ["lunch", "dinner", "outdoor", "drinks", "menu", "dessert", "people"]
 SETTINGS = 'name = "bench"\nversion = "1.0.0"\n'
 LABELS_IN_NAMES = r"""images.paths = ["train/exp*/*.png", "train/exp*/tot*/*.png"]

@@ -1,32 +1,56 @@
 """Other ways to do the same job. None of them checks an image.
 
-Usage: python benchmarks/peers.py PEER SOURCE OUT ENDING [SIZE]
+Usage: python benchmarks/peers.py PEER SOURCE OUT ENDING SIZE
+
+A SIZE of 0 stores the files as they are. This file imports nothing of the project, so that it also
+runs in LitData's environment.
 """
 
 import csv
+import glob
 import io
 import multiprocessing
 import os
+import re
+import struct
 import sys
-from pathlib import Path
+import tomllib
 
 from PIL import Image
 
 PEER, SOURCE, OUT, ENDING = sys.argv[1:5]
-SIZE = int(sys.argv[5]) if sys.argv[5:] else None
-CORES = os.cpu_count()
+SIZE = int(sys.argv[5]) or None
+CORES = len(os.sched_getaffinity(0))
+HAS_TABLE = os.path.exists(f"{SOURCE}/labels.csv")
 
 
 def rows():
+    """Each image's path and labels."""
+    return rows_of_table() if HAS_TABLE else rows_of_names()
+
+
+def rows_of_table():
     with open(f"{SOURCE}/labels.csv") as file:
         _, *lines = csv.reader(file)
     return [(f"{SOURCE}/images/{name}.{ENDING}", list(map(float, flags))) for name, *flags in lines]
 
 
+def rows_of_names():
+    with open(f"{SOURCE}/dataset.toml", "rb") as file:
+        settings = tomllib.load(file)
+    label = re.compile(settings["labels"]["pattern"])
+    paths = [path for each in settings["images"]["paths"] for path in glob.glob(f"{SOURCE}/{each}")]
+    return [(path, [float(label.search(path)[1])]) for path in sorted(paths)]
+
+
+def read(path):
+    with open(path, "rb") as file:
+        return file.read()
+
+
 def image_bytes(path):
     if SIZE is None:
-        with open(path, "rb") as file:
-            return file.read()
+        return read(path)
     output = io.BytesIO()
     image = Image.open(path).convert("RGB").resize((SIZE, SIZE), Image.Resampling.BILINEAR)
     image.save(output, "JPEG", quality=90)
@@ -37,13 +61,16 @@ def plain():
     import numpy as np
     import tensorflow_datasets as tfds
 
+    # Otherwise TFDS asks Google's bucket for a dataset of this name. No public switch stops that.
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+
     class Plain(tfds.core.GeneratorBasedBuilder):
         VERSION = tfds.core.Version("1.0.0")
 
         def _info(self):
             features = {
                 "image": tfds.features.Image(shape=(SIZE, SIZE, 3)),
-                "labels": tfds.features.Tensor(shape=(7,), dtype=np.float32),
+                "labels": tfds.features.Tensor(shape=(7 if HAS_TABLE else 1,), dtype=np.float32),
                 "filename": tfds.features.Text(),
             }
             return tfds.core.DatasetInfo(
@@ -57,7 +84,8 @@ def plain():
             for path, labels in rows():
                 yield path, {"image": image_bytes(path), "labels": labels, "filename": path}
 
-    Plain(data_dir=OUT).download_and_prepare()
+    offline = tfds.download.DownloadConfig(try_download_gcs=False)
+    Plain(data_dir=OUT).download_and_prepare(download_config=offline)
 
 
 def write_shard(number, part):
@@ -87,22 +115,63 @@ def hf():
     mapped = table.map(
         lambda row: {"image": {"bytes": image_bytes(row["filename"]), "path": None}},
         num_proc=CORES,
+        load_from_cache_file=False,
         features=datasets.Features({**table.features, "image": datasets.Image()}),
     )
     mapped.save_to_disk(OUT)
 
 
-def only_convert(_, part):
-    from image_multilabel.images.normalize import normalize
-    from image_multilabel.settings import ImageSettings
+def litdata_sample(row):
+    path, labels = row
+    return {"image": image_bytes(path), "labels": labels, "filename": os.fsdecode(path)}
 
-    settings = ImageSettings(size=SIZE)
+
+def litdata():
+    import litdata
+
+    # Given paths as text, LitData would look each file up and route it through its cache.
+    inputs = [(os.fsencode(path), labels) for path, labels in rows()]
+    litdata.optimize(litdata_sample, inputs, OUT, chunk_bytes="64MB", num_workers=CORES)
+
+
+def only_convert_jpegs(_, part):
+    import cykooz_resizer as simd
+    import numpy as np
+    import simplejpeg
+
+    resizer, target = simd.Resizer(), simd.ImageData(SIZE, SIZE, simd.PixelType.U8x3)
+    bilinear = simd.ResizeOptions(simd.ResizeAlg.convolution(simd.FilterType.bilinear))
     for path, _ in part:
-        normalize(Path(path).read_bytes(), settings)
+        data = read(path)
+        height, width, *_ = simplejpeg.decode_jpeg_header(data)
+        # As in our build, decoding at reduced scale leaves 2.5 times the pixels on each side.
+        reduction = next((n for n in (8, 4, 2) if min(height, width) >= 2.5 * n * SIZE), 1)
+        least = {"min_height": height // reduction, "min_width": width // reduction}
+        pixels = simplejpeg.decode_jpeg(data, **least)
+        height, width, _ = pixels.shape
+        source = simd.ImageData(width, height, simd.PixelType.U8x3, pixels.tobytes())
+        resizer.resize(source, target, bilinear)
+        resized = np.frombuffer(target.get_buffer(), np.uint8).reshape(SIZE, SIZE, 3)
+        simplejpeg.encode_jpeg(resized, 90, colorsubsampling="420", fastdct=False)
+
+
+def only_inflate_pngs(_, part):
+    import deflate
+
+    for path, _ in part:
+        data, position, stream = read(path), 8, b""
+        while position < len(data):
+            length, kind = struct.unpack_from(">I4s", data, position)
+            if kind == b"IDAT":
+                stream += data[position + 8 : position + 8 + length]
+            position += 12 + length
+        width, height = struct.unpack_from(">II", data, 16)
+        deflate.zlib_decompress(stream, height * (1 + 3 * width))
 
 
 def floor():
-    on_every_core(only_convert)
+    """The codecs alone: nothing is hashed or written."""
+    on_every_core(only_inflate_pngs if ENDING == "png" else only_convert_jpegs)
 
 
 def on_every_core(work):
@@ -112,4 +181,4 @@ def on_every_core(work):
 
 
 if __name__ == "__main__":
-    {"plain": plain, "script": script, "HF": hf, "floor": floor}[PEER]()
+    {"plain": plain, "script": script, "HF": hf, "LitData": litdata, "floor": floor}[PEER]()

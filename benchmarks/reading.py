@@ -6,8 +6,7 @@ import pandas as pd
 import tensorflow_datasets as tfds
 
 import image_multilabel
-from benchmarks import inputs
-from benchmarks.measuring import emptied
+from benchmarks import folders, inputs
 
 BATCH = 256
 
@@ -19,8 +18,7 @@ def rate(batches):
     return sum(len(images) for images, _ in batches) / (time.perf_counter() - start)
 
 
-def compare(title, spec, thousands, **images):
-    data_dir, source = emptied(inputs.WORK / "out"), inputs.made(spec)
+def compare(title, source, data_dir, thousands, **images):
     some = {"paths": [f"images/{group}" for group in range(thousands)]}
     table = pd.read_csv(source / "labels.csv", nrows=1000 * thousands)
     data = image_multilabel.build(source, table=table, data_dir=data_dir, images=some)
@@ -38,5 +36,8 @@ def compare(title, spec, thousands, **images):
 
 
 if __name__ == "__main__":
-    compare("299x299 JPEGs", inputs.PHOTOS, 5)
-    compare("32x32 raw, against the PNGs", inputs.TINY, 100, format="raw")
+    photos, tiny = inputs.made(inputs.PHOTOS), inputs.made(inputs.TINY)
+    with folders.scratch() as out:
+        compare("299x299 JPEGs", photos, out, 5)
+    with folders.scratch() as out:
+        compare("32x32 raw, against the PNGs", tiny, out, 100, format="raw")
