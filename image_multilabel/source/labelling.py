@@ -1,10 +1,10 @@
-"""What every label format is read into."""
+"""What every label format is given, and what it returns."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from image_multilabel import limits, storage
 from image_multilabel.labels import Labels
@@ -12,10 +12,12 @@ from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Settings, toml_value
 from image_multilabel.source.files import text
 from image_multilabel.source.files.matching import ImageIndex
-from image_multilabel.source.files.tree import Tree, ending
+from image_multilabel.source.files.tree import Files, Tree, ending
 
 
-class Row(NamedTuple):
+class LabelRow(NamedTuple):
+    """What one row of a label file says about one image."""
+
     image: str | int
     """A cell that names an image, or the image's number."""
     labels: Labels[str] | Problem | None
@@ -32,18 +34,38 @@ class Labelling:
 
     file: str
     """Empty if the labels are in the images' own paths."""
-    rows: Iterable[Row]
+    rows: Iterable[LabelRow]
     finding: str
+    """How the file was understood, in words for the user."""
     split: str | None = None
     classes: tuple[str, ...] = ()
-    """The classes it has a say on, in its own order. Empty if it has a say on any."""
+    """The classes that the file covers, in its own order. Empty if it may name any class."""
     rows_add_up: bool = False
     """Whether an image has one row for each label."""
     has_labels: bool = True
 
 
+class LabelsRead(NamedTuple):
+    """The result of reading label files."""
+
+    labellings: list[Labelling]
+    files: Files
+    """The files that were used, for their checksums."""
+    warnings: tuple[Problem, ...] = ()
+
+    @classmethod
+    def combined(cls, *parts: Self) -> Self:
+        return cls(
+            [labelling for part in parts for labelling in part.labellings],
+            {name: path for part in parts for name, path in part.files.items()},
+            tuple(warning for part in parts for warning in part.warnings),
+        )
+
+
 @dataclass
 class LabelFile:
+    """A file that may hold labels, with its name in the source and its path."""
+
     name: str
     path: str
 
@@ -81,15 +103,13 @@ class LabelFile:
 
 @dataclass(frozen=True)
 class Context:
-    """What a format may consult."""
+    """The settings and files of a source, which a format reads and never changes."""
 
     settings: Settings
     images: ImageIndex
     tree: Tree
-    rename: dict[str, str] = field(default_factory=dict)
-    used: dict[str, str] = field(default_factory=dict)
-    """The label files that were read, for their checksums."""
-    warnings: list[Problem] = field(default_factory=list)
+    rename: Mapping[str, str]
+    """`labels.rename`, also where the setting names a file."""
 
     @property
     def detecting(self) -> bool:
@@ -101,14 +121,14 @@ class Context:
         """The labels that the settings mention."""
         return {*self.settings.labels.classes, *self.settings.labels.no_label, *self.rename}
 
-    def file(self, pattern: str, key: str) -> LabelFile:
-        name, path = min(self.tree.require(pattern, key).items())
-        self.used[name] = path
-        return LabelFile(name, path)
+
+def named_file(tree: Tree, pattern: str, key: str) -> LabelFile:
+    """The file that the setting `key` names."""
+    return LabelFile(*min(tree.require(pattern, key).items()))
 
 
 def setting(key: str, value: object, section: str = "labels") -> str:
-    """The end of a remedy: the line to write."""
+    """The end of a remedy, which tells the user what line to write in dataset.toml, and where."""
     return f"under [{section}] in dataset.toml: {key} = {toml_value(value)}"
 
 

@@ -11,6 +11,8 @@ Value = str | int | float
 
 
 class PlannedImage(NamedTuple):
+    """An image that will be stored, with its labels and where they came from."""
+
     filename: str
     path: str
     split: str
@@ -24,13 +26,13 @@ class PlannedImage(NamedTuple):
     line: int | None
 
     def problem(self, kind: str, cause: str, remedy: str) -> Problem:
-        """`cause` follows the filename in a sentence."""
+        """A problem with this image. `cause` continues a sentence that starts with its name."""
         subject = "it" if self.origin == self.filename else self.filename
         return Problem(kind, self.origin, self.line, f"{subject} {cause}", remedy, self.filename)
 
 
 class Overview(NamedTuple):
-    """What was found in a source."""
+    """How the labels were read, and the number of images in each class and split."""
 
     findings: list[str]
     positives: dict[str, int]
@@ -39,6 +41,8 @@ class Overview(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """The examples, classes and splits of a source, as known before any image is read."""
+
     examples: list[PlannedImage]
     """In order of filename."""
     class_names: tuple[str, ...]

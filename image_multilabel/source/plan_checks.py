@@ -1,4 +1,4 @@
-"""What is suspicious about a plan, without making it wrong."""
+"""Checks of a whole plan: empty splits, duplicates, leaks and doubtful class names."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -40,7 +40,7 @@ def warnings(plan: Plan, digests: Mapping[str, bytes], settings: Settings) -> li
 
 
 def label_warnings(plan: Plan, settings: Settings) -> list[Problem]:
-    """Those that need no image to be read."""
+    """The warnings that can be given without reading any image."""
     return [
         *plan.warnings,
         *_divided_groups(_labelled(plan, settings)),
@@ -97,7 +97,10 @@ def _similar_names(plan: Plan) -> Iterator[Problem]:
 
 
 def _lookalikes(names: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Names one edit apart become equal when each loses a letter, so no pairs need be tried."""
+    """Pairs of names that differ by letter case or a typo.
+
+    Names one edit apart become equal when each loses a letter, so not every pair is compared.
+    """
     seen: dict[str, str] = {}
     for name in names:
         folded = name.casefold()

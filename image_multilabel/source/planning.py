@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from etils import epath
@@ -13,13 +13,14 @@ from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.settings import GroupPattern, Settings, Source
 from image_multilabel.source.files import archives, image_files
 from image_multilabel.source.files.matching import ImageIndex
-from image_multilabel.source.files.tree import Tree
+from image_multilabel.source.files.tree import Files, Tree
 from image_multilabel.source.formats import detection
 from image_multilabel.source.labelling import Context, setting
 from image_multilabel.source.labels import kept_columns
-from image_multilabel.source.labels.classes import Classes, Indexer
+from image_multilabel.source.labels.classes import ClassIndexer, ClassNames
 from image_multilabel.source.labels.merge import LabelMerger
 from image_multilabel.source.plan import Plan, PlannedImage, Value
+from image_multilabel.source.splits.split_names import in_usual_order
 
 
 def plan(
@@ -34,45 +35,52 @@ def plan(
     source folder; the `ignored` folders count as not being there.
     """
     settings = source.settings
-    tree = Tree(source.folder, ignored)
     downloads = downloads or {}
     packed = {name: path for name, path in downloads.items() if archives.is_archive(name)}
-    tree.mount({name: path for name, path in downloads.items() if name not in packed})
-    tree.mount(archives.unpack(packed, scratch))
-    with _no_garbage_collection():
-        images = ImageIndex(image_files.find(tree, settings.images.paths, scratch))
-        context = Context(settings, images, tree)
-        labellings = detection.read(context, source.table)
-        classes = Classes(context)
+    loose = {name: path for name, path in downloads.items() if name not in packed}
+    tree = Tree(source.folder, ignored).with_files(loose)
+    tree = tree.with_files(archives.unpack(packed, scratch))
+    with _garbage_collection_paused():
+        found, unpacked = image_files.find(tree, settings.images.paths, scratch)
+        tree, images = tree.with_files(unpacked), ImageIndex(found)
+        del found
+        rename, rename_files = detection.read_rename(settings.labels, tree)
+        context = Context(settings, images, tree, rename)
+        labellings, label_files, warnings = detection.read(context, source.table, rename_files)
+        classes = ClassNames(context)
         merger = LabelMerger(context, classes)
         for labelling in labellings:
             merger.add(labelling)
         class_names = classes.final(labellings)
         findings = [": ".join(filter(None, [one.file, one.finding])) for one in labellings]
         del labellings, labelling  # The tables are as large as the plan that is about to be made.
-        return _assemble(merger, class_names, findings, context)
+        return _assemble(merger, class_names, findings, label_files, warnings, context)
 
 
 @contextmanager
-def _no_garbage_collection() -> Iterator[None]:
+def _garbage_collection_paused() -> Iterator[None]:
     """Millions of small tuples make the collector walk the heap again and again, for nothing."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # Makes them old, without the walk that would do so.
-            gc.freeze()
-            gc.unfreeze()
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 def _assemble(
-    merger: LabelMerger, class_names: tuple[str, ...], findings: list[str], context: Context
+    merger: LabelMerger,
+    class_names: tuple[str, ...],
+    findings: list[str],
+    label_files: Files,
+    format_warnings: Iterable[Problem],
+    context: Context,
 ) -> Plan:
+    """Makes an example of each labelled image, and accounts for the other images."""
     settings, images = context.settings, context.images
-    index = Indexer(class_names, context).index
+    index = ClassIndexer(class_names, context).index
     examples = []
     without_row, unlisted = [], []
     for image, entry in enumerate(merger.entries):
@@ -97,13 +105,13 @@ def _assemble(
             )
     if not class_names and not merger.problems:
         cause = "no image has any label"
-        raise SourceError.of("no labels", listing(context.used) or "table", cause, "Fill them in.")
+        raise SourceError.of("no labels", listing(label_files) or "table", cause, "Fill them in.")
 
     has_mask = "unknown" in settings.labels.values.values() or any(
         example.labels.unknown or example.labels.rest_unknown for example in examples
     )
     splits = {*filter(None, merger.splits), *(example.split for example in examples)}
-    warnings = context.warnings
+    warnings = list(format_warnings)
     if unlisted and merger.lists_train:
         names = [images.names[image] for image in unlisted]
         cause = f"no split lists {count(len(names), 'image')}, put in train: {listing(names)}"
@@ -130,16 +138,11 @@ def _assemble(
         has_mask=has_mask,
         field_types=field_types,
         splits=in_usual_order(splits),
-        label_files=context.used,
+        label_files=label_files,
         findings=findings,
         problems=sorted(merger.problems, key=lambda problem: (problem.file, problem.line or 0)),
         warnings=warnings,
     )
-
-
-def in_usual_order(splits: Collection[str]) -> tuple[str, ...]:
-    usual = [split for split in ("train", "validation", "test") if split in splits]
-    return (*usual, *sorted(set(splits) - set(usual)))
 
 
 def _refuse_shared_split(unlabelled: str, splits: Collection[str]) -> None:

@@ -9,14 +9,14 @@ from iterstrat.ml_stratifiers import MultilabelStratifiedShuffleSplit
 
 from image_multilabel import SourceError
 from image_multilabel.source.splits import split_lock
-from image_multilabel.source.splits.stratify import Item, stratify
+from image_multilabel.source.splits.stratify import Bundle, stratify
 from tests.helpers import edit, make_source, pets
 
 FRACTIONS = "[splits]\nfractions = { train = 0.6, val = 0.2, test = 0.2 }\n"
 
 
 def item(labels, split=None):
-    return Item(1, tuple((int(label), 1) for label in labels), split)
+    return Bundle(1, tuple((int(label), 1) for label in labels), split)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,14 @@ from etils import epath
 from image_multilabel import storage
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files import archives
-from image_multilabel.source.files.tree import IMAGE_ENDINGS, Files, Tree, add_distinct, ending
+from image_multilabel.source.files.tree import (
+    IMAGE_ENDINGS,
+    USUAL_IMAGE_SUFFIXES,
+    Files,
+    Tree,
+    add_distinct,
+    ending,
+)
 
 # Not worth opening to see whether they are images. Camera raw files begin like a TIFF.
 _OTHER_ENDINGS = {
@@ -20,8 +27,11 @@ _SIGNATURES = re.compile(
 )
 
 
-def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> Files:
-    """Archives are unpacked where a pattern names them, or finds nothing else."""
+def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> tuple[Files, Files]:
+    """The images that the patterns select, and all files that were unpacked into `scratch`.
+
+    Archives are unpacked where a pattern names them, or finds nothing else.
+    """
     images: Files = {}
     packed: Files = {}
     for pattern in patterns:
@@ -30,15 +40,14 @@ def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> Files:
         add_distinct(images, loose)
         if not loose:
             packed |= {name: path for name, path in files.items() if archives.is_archive(name)}
-    if tree.locked:
+    if unreadable := [name for pattern in patterns for name in tree.unreadable_folders(pattern)]:
         raise SourceError.of(
             "bad path",
-            tree.locked[0],
+            unreadable[0],
             "this folder may hold images, and you have no permission to read it",
             "Change its permissions, or name the other folders in `paths` under [images].",
         )
     members = archives.unpack(packed, scratch)
-    tree.mount(members)
     add_distinct(images, _images_among(members))
     if not images:
         raise SourceError.of(
@@ -47,7 +56,7 @@ def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> Files:
             "no images were found",
             'Give the folder that holds them, or name it under [images]: paths = ["photos"]',
         )
-    return images
+    return images, members
 
 
 def without_ending(name: str) -> str:
@@ -57,7 +66,11 @@ def without_ending(name: str) -> str:
 
 
 def _images_among(files: Files) -> Files:
-    return {name: path for name, path in files.items() if _is_image(name, path)}
+    return {
+        name: path
+        for name, path in files.items()
+        if name.endswith(USUAL_IMAGE_SUFFIXES) or _is_image(name, path)
+    }
 
 
 def _is_image(name: str, path: str) -> bool:

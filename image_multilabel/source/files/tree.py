@@ -1,10 +1,12 @@
 """The files of a source, by the names that records give them."""
 
+import copy
 import os
 import posixpath
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple, Self
 
 from etils import epath
 from fsspec.utils import glob_translate
@@ -19,8 +21,18 @@ IMAGE_ENDINGS = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "gif", "bmp", "webp", "tif", "tiff"),
     *("avif", "heic", "heif", "ppm", "pgm", "pbm", "pnm", "jp2"),
 }
+USUAL_IMAGE_SUFFIXES = (".jpg", ".png", ".jpeg", ".JPG", ".JPEG")
+"""For `str.endswith`, which settles most names at a fraction of the cost of `ending`."""
+
 _CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"}
+_HIDDEN = (".", "~$")
 _BUILT_DATASET = {"dataset_info.json", "features.json"}
+
+
+class _Listing(NamedTuple):
+    files: Files
+    unreadable: list[str]
+    """The folders that we have no permission to list."""
 
 
 class Tree:
@@ -30,37 +42,32 @@ class Tree:
         self._folder = folder
         self._ignored = {os.fspath(storage.absolute(path)) for path in ignored}
         self._mounted: Files = {}
-        self._listings: dict[str, Files] = {}
-        self.locked: list[str] = []
-        """Folders that could not be listed."""
+        self._listings: dict[epath.Path, _Listing] = {}
 
-    def mount(self, files: Mapping[str, str]) -> None:
-        add_distinct(self._mounted, files)
+    def with_files(self, files: Mapping[str, str]) -> Self:
+        """A tree that also has these files."""
+        extended = copy.copy(self)
+        extended._mounted = dict(self._mounted)
+        add_distinct(extended._mounted, files)
+        return extended
 
     def select(self, pattern: str) -> Files:
         """The files that a path or a glob names, and those in the folders that it names."""
-        pattern = (
-            posixpath.normpath(pattern.replace("\\", "/")) if "://" not in pattern else pattern
-        )
-        parts = pattern.split("/")
-        fixed = len(parts)
-        if not self._resolve(pattern).exists():
-            fixed = next((i for i, part in enumerate(parts) if re.search(r"[*?[]", part)), fixed)
-        base = self._resolve("/".join(parts[:fixed]))
+        base, glob = self._base_and_glob(pattern)
         prefix = self._name_of(base)
-        if os.fspath(base) not in self._listings:
-            self._listings[os.fspath(base)] = self._list(base, prefix)
-        found = self._listings[os.fspath(base)]
+        found = self._listing(base).files
         if self._mounted:
             inside = f"{prefix}/".lstrip("/")
             found = {n: p for n, p in self._mounted.items() if f"{n}/".startswith(inside)} | found
-        if fixed == len(parts):
+        if not glob:
             return found
-        glob = re.compile(
-            glob_translate(nfc("/".join(parts[fixed:]))).removesuffix(r"\Z") + "(/|$)"
-        )
+        matches = re.compile(glob_translate(nfc(glob)).removesuffix(r"\Z") + "(/|$)").match
         start = len(prefix) + 1 if prefix else 0
-        return {name: path for name, path in found.items() if glob.match(name, start)}
+        return {name: path for name, path in found.items() if matches(name, start)}
+
+    def unreadable_folders(self, pattern: str) -> list[str]:
+        """The folders that `select` has to leave out, for lack of permission."""
+        return self._listing(self._base_and_glob(pattern)[0]).unreadable
 
     def require(self, pattern: str, key: str) -> Files:
         if found := self.select(pattern):
@@ -72,46 +79,70 @@ class Tree:
             "Correct it. Paths are relative to dataset.toml.",
         )
 
+    def _base_and_glob(self, pattern: str) -> tuple[epath.Path, str]:
+        """Divides a pattern before its first part with a wildcard."""
+        if "://" not in pattern:
+            pattern = posixpath.normpath(pattern.replace("\\", "/"))
+        parts = pattern.split("/")
+        fixed = len(parts)
+        if not self._resolve(pattern).exists():
+            fixed = next((i for i, part in enumerate(parts) if re.search(r"[*?[]", part)), fixed)
+        return self._resolve("/".join(parts[:fixed])), "/".join(parts[fixed:])
+
     def _resolve(self, path: str) -> epath.Path:
         if storage.is_remote(path) or path.startswith("~"):
             return storage.absolute(path)
         return storage.absolute(self._folder / path)
 
     def _name_of(self, path: epath.Path) -> str:
-        """Outside the folder, only the last part: the rest would tell of this machine."""
+        """A path outside the folder is named by its last part, which any machine has alike."""
         if path.is_relative_to(self._folder):
             return nfc("/".join(path.relative_to(self._folder).parts))
         return nfc(path.name)
 
-    def _list(self, base: epath.Path, name: str) -> Files:
-        if not base.is_dir():
-            return {name: os.fspath(base)} if base.exists() else {}
-        files: Files = {}
-        for found, path in self._walk(os.fspath(base), f"{name}/".lstrip("/"), frozenset()):
-            if files.setdefault(found, path) != path:
-                raise _same_name(found)
-        return files
+    def _listing(self, base: epath.Path) -> _Listing:
+        if base not in self._listings:
+            self._listings[base] = self._list(base, self._name_of(base))
+        return self._listings[base]
 
-    def _walk(self, folder: str, prefix: str, above: frozenset[str]) -> Iterator[tuple[str, str]]:
+    def _list(self, base: epath.Path, name: str) -> _Listing:
+        if not base.is_dir():
+            return _Listing({name: os.fspath(base)} if base.exists() else {}, [])
+        files: Files = {}
+        unreadable = []
+        for folder, prefix, names in self._walk(os.fspath(base), f"{name}/".lstrip("/")):
+            if names is None:
+                unreadable.append(prefix.rstrip("/") or ".")
+                continue
+            normal = names if "".join(names).isascii() else map(nfc, names)
+            for on_disk, own_name in zip(names, normal, strict=True):
+                path = f"{folder}/{on_disk}"
+                if files.setdefault(prefix + own_name, path) is not path:
+                    raise _same_name(prefix + own_name)
+        return _Listing(files, unreadable)
+
+    def _walk(
+        self, folder: str, prefix: str, above: frozenset[str] = frozenset()
+    ) -> Iterator[tuple[str, str, list[str] | None]]:
+        """Each folder's path, the prefix of its names, and its files: None if it is unreadable."""
         real = folder if storage.is_remote(folder) else os.path.realpath(folder)
         if real in above:  # A link to a folder that holds the link.
             return
         try:
             files, folders = _entries(folder)
         except PermissionError:
-            self.locked.append(prefix.rstrip("/") or ".")
+            yield folder, prefix, None
             return
-        if above and _BUILT_DATASET.issubset(files):
+        if above and all(name in files for name in _BUILT_DATASET):
             return
-        for name in files:
-            if not is_clutter(name):
-                yield prefix + nfc(name), f"{folder}/{name}"
-        for name in folders:
-            if not is_clutter(name) and f"{folder}/{name}" not in self._ignored:
+        yield folder, prefix, _without_clutter(files)
+        for name in _without_clutter(folders):
+            if f"{folder}/{name}" not in self._ignored:
                 yield from self._walk(f"{folder}/{name}", f"{prefix}{nfc(name)}/", above | {real})
 
 
 def add_distinct(files: Files, more: Mapping[str, str]) -> None:
+    """Adds `more` to `files`, and refuses a name that would stand for two files."""
     for name in sorted(files.keys() & more.keys()):
         if files[name] != more[name]:
             raise _same_name(name)
@@ -119,7 +150,14 @@ def add_distinct(files: Files, more: Mapping[str, str]) -> None:
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name in _CLUTTER
+    return name.startswith(_HIDDEN) or name in _CLUTTER
+
+
+def _without_clutter(names: list[str]) -> list[str]:
+    joined = "/" + "/".join(names)  # Searched at once, since most folders have none.
+    if _CLUTTER.isdisjoint(names) and not any(f"/{start}" in joined for start in _HIDDEN):
+        return names
+    return [name for name in names if not is_clutter(name)]
 
 
 def nfc(name: str) -> str:
@@ -149,9 +187,11 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
         return files, folders
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_dir():
+            if entry.is_file():
+                files.append(entry.name)
+            elif entry.is_dir():
                 folders.append(entry.name)
-            elif entry.is_file() or entry.is_symlink():  # A broken link is reported when read.
+            elif entry.is_symlink():  # A broken link is reported when read.
                 files.append(entry.name)
     return files, folders
 

@@ -3,13 +3,13 @@
 from typing import Protocol
 
 from image_multilabel.source.formats import coco, label_studio, table, voc
-from image_multilabel.source.labelling import Context, LabelFile, Labelling
+from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
 
 
 class FileFormat(Protocol):
     def claims(self, file: LabelFile) -> bool: ...
 
-    def read(self, files: list[LabelFile], context: Context) -> list[Labelling]: ...
+    def read(self, files: list[LabelFile], context: Context) -> LabelsRead: ...
 
 
 # A file goes to the first format that claims it.

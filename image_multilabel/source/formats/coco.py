@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, Row
+from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
 from image_multilabel.source.splits import split_names
 
 _EXPORT_AGAIN = "Correct it, or export the file again."
@@ -15,8 +15,8 @@ def claims(file: LabelFile) -> bool:
     return isinstance(file.json, dict) and isinstance(file.json.get("images"), list)
 
 
-def read(files: list[LabelFile], context: Context) -> list[Labelling]:
-    labellings = []
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    labellings, used = [], {}
     for file in files:
         # Captions, keypoints and lists of test images lie beside the instances.
         other_task = (
@@ -35,13 +35,13 @@ def read(files: list[LabelFile], context: Context) -> list[Labelling]:
             )
             cause = f"it is not COCO instances JSON: {lack}"
             raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN) from None
-        context.used[file.name] = file.path
+        used[file.name] = file.path
         split, classes = split_names.of_label_file(file.name), tuple(dict.fromkeys(names.values()))
         labellings.append(Labelling(file.name, rows, "COCO instances", split, classes))
-    return labellings
+    return LabelsRead(labellings, used)
 
 
-def _rows(file: LabelFile, names: dict[str, str]) -> Iterator[Row]:
+def _rows(file: LabelFile, names: dict[str, str]) -> Iterator[LabelRow]:
     def fault(cause: str) -> Problem:
         return Problem("bad row", file.name, None, cause, _EXPORT_AGAIN)
 
@@ -50,7 +50,9 @@ def _rows(file: LabelFile, names: dict[str, str]) -> Iterator[Row]:
     for annotation in file.json["annotations"]:
         image = str(annotation["image_id"])
         if image not in found:
-            yield Row("", fault(f"an annotation has image_id {image}, which is not in `images`"))
+            yield LabelRow(
+                "", fault(f"an annotation has image_id {image}, which is not in `images`")
+            )
             continue
         segments = annotation.get("segments_info", [annotation])
         found[image].update({str(segment["category_id"]): None for segment in segments})
@@ -58,9 +60,9 @@ def _rows(file: LabelFile, names: dict[str, str]) -> Iterator[Row]:
         name = images[image]
         if strays := categories.keys() - names.keys():
             cause = f"{quote(name)} has category_id {min(strays)}, which is not in `categories`"
-            yield Row(name, fault(cause))
+            yield LabelRow(name, fault(cause))
         else:
-            yield Row(name, Labels(tuple(names[category] for category in categories)))
+            yield LabelRow(name, Labels(tuple(names[category] for category in categories)))
 
 
 def _by_id(file: LabelFile, section: str, key: str) -> dict[str, str]:

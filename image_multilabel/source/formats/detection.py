@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 
 from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.settings import LabelSettings
 from image_multilabel.source import formats
 from image_multilabel.source.files.image_files import without_ending
-from image_multilabel.source.files.tree import ending
+from image_multilabel.source.files.tree import USUAL_IMAGE_SUFFIXES, Files, Tree, ending
 from image_multilabel.source.formats import folders, pattern, table
-from image_multilabel.source.labelling import Context, LabelFile, Labelling
+from image_multilabel.source.labelling import Context, LabelFile, LabelsRead, named_file
 from image_multilabel.source.tables import files as table_files
 
 _NEVER_LABELS = re.compile(
@@ -19,20 +20,32 @@ _NEVER_LABELS = re.compile(
 _TABLE_KEYS = ("image_column", "columns", "tags_column", "value_column", "join", "keep")
 
 
-def read(context: Context, frame: object) -> list[Labelling]:
+def read_rename(settings: LabelSettings, tree: Tree) -> tuple[dict[str, str], Files]:
+    """The new name of each label in `labels.rename`, and the file that gave them, if any."""
+    if not isinstance(settings.rename, str):
+        return dict(settings.rename), {}
+    file = named_file(tree, settings.rename, "rename")
+    return _read_rename_table(file, settings.encoding), {file.name: file.path}
+
+
+def read(context: Context, frame: object, rename_files: Files) -> LabelsRead:
+    """Reads the labels from the DataFrame, the pattern, label files or class folders."""
     settings = context.settings.labels
-    if isinstance(settings.rename, str):
-        context.rename.update(_read_rename_table(settings.rename, context))
-    else:
-        context.rename.update(settings.rename)
-    if frame is not None:
-        labellings = table.read_frame(frame, context)
-    elif settings.pattern is not None:
-        labellings = [pattern.read(settings.pattern, context)]
-    else:
-        labellings = _read_files(_candidates(context), context)
+    if frame is None and settings.pattern is not None:
+        return LabelsRead([pattern.read(settings.pattern, context)], rename_files)
+    helpers = dict(rename_files)
+    if settings.join:
+        joined = named_file(context.tree, settings.join.file, "join.file")
+        helpers[joined.name] = joined.path
+    found = LabelsRead.combined(
+        LabelsRead([], helpers),
+        _read_files(_candidates(context, helpers), context)
+        if frame is None
+        else table.read_frame(frame, context),
+    )
+    labellings = found.labellings
     if any(labelling.has_labels for labelling in labellings):
-        return labellings
+        return found
     wanted = [key for key in _TABLE_KEYS if getattr(settings, key)]
     if wanted or settings.files or frame is not None:
         raise SourceError.of(
@@ -43,19 +56,17 @@ def read(context: Context, frame: object) -> list[Labelling]:
         )
     by_folder = folders.read(context)
     unread = [name for name in context.tree.select(".") if ending(name) in ("xml", "json", "txt")]
-    if unread := sorted(n for n in unread if n not in context.used and not _NEVER_LABELS.search(n)):
+    if unread := sorted(n for n in unread if n not in found.files and not _NEVER_LABELS.search(n)):
         finding = (
             f"{by_folder.finding}; files in which no labels were recognised: {listing(unread, 3)}"
         )
         by_folder = replace(by_folder, finding=finding)
-    return [by_folder, *labellings]
+    return found._replace(labellings=[by_folder, *labellings])
 
 
-def _candidates(context: Context) -> list[LabelFile]:
+def _candidates(context: Context, helpers: Files) -> list[LabelFile]:
+    """The files that may hold labels. `helpers` are those for `rename` and `join`."""
     settings = context.settings.labels
-    if settings.join:
-        context.file(settings.join.file, "join.file")
-    helpers = set(context.used)
     if settings.files:
         named: dict[str, str] = {}
         for glob in settings.files:
@@ -64,9 +75,11 @@ def _candidates(context: Context) -> list[LabelFile]:
                 n: p for n, p in found if len(found) == 1 or (_is_table(n) and n not in helpers)
             }
         return [LabelFile(name, path) for name, path in named.items()]
+    files = context.tree.select(".")
+    others = (name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES))
     return [
-        LabelFile(name, path)
-        for name, path in sorted(f for f in context.tree.select(".").items() if _is_table(f[0]))
+        LabelFile(name, files[name])
+        for name in sorted(filter(_is_table, others))
         if name not in helpers and not _NEVER_LABELS.search(name) and not _is_sidecar(name, context)
     ]
 
@@ -81,20 +94,19 @@ def _is_sidecar(name: str, context: Context) -> bool:
     return ending(name) in ("txt", "json") and bool(context.images.find(stem))
 
 
-def _read_files(files: list[LabelFile], context: Context) -> list[Labelling]:
-    labellings = []
+def _read_files(files: list[LabelFile], context: Context) -> LabelsRead:
+    parts = []
     for file_format in formats.FILE_FORMATS:
         claimed = [file_format.claims(file) for file in files]
         own = [file for file, taken in zip(files, claimed, strict=True) if taken]
         files = [file for file, taken in zip(files, claimed, strict=True) if not taken]
-        labellings += file_format.read(own, context)
-    return labellings
+        parts.append(file_format.read(own, context))
+    return LabelsRead.combined(*parts)
 
 
-def _read_rename_table(path: str, context: Context) -> dict[str, str]:
-    file = context.file(path, "rename")
+def _read_rename_table(file: LabelFile, encoding: str | None) -> dict[str, str]:
     # Any cell counts as a key: a header read as a row only renames a label that is never met.
-    names = table_files.read_one(file, bool, context.settings.labels.encoding)
+    names = table_files.read_one(file, bool, encoding)
     if len(names.columns) != 2 or names.misfits:
         raise SourceError.of(
             "bad label file",

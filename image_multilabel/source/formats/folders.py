@@ -8,7 +8,7 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import Context, Labelling, Row
+from image_multilabel.source.labelling import Context, Labelling, LabelRow
 
 
 def read(context: Context) -> Labelling:
@@ -20,11 +20,11 @@ def read(context: Context) -> Labelling:
         if (folder := name.rpartition("/")[0]) in class_of
     }
     labels = {name: Labels((name,)) for name in class_of.values()}
-    rows = {image: Row(image, labels[name]) for image, name in found.items()}
+    rows = {image: LabelRow(image, labels[name]) for image, name in found.items()}
     copies = _copies(found, images)
     for first, *others in copies:
-        rows[first] = Row(first, Labels(tuple(found[image] for image in (first, *others))))
-        rows |= {image: Row(image, None) for image in others}
+        rows[first] = LabelRow(first, Labels(tuple(found[image] for image in (first, *others))))
+        rows |= {image: LabelRow(image, None) for image in others}
     merged = f"; {len(copies):,} images lie in several and have several labels" if copies else ""
     return Labelling("", rows.values(), f"class folders{merged}")
 

@@ -6,7 +6,7 @@ from typing import Any
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source.files.text import IMAGE_NAME, tidy
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, Row
+from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
 from image_multilabel.source.splits import split_names
 
 _Choice = tuple[str, str]
@@ -20,8 +20,8 @@ def claims(file: LabelFile) -> bool:
     return isinstance(tasks[0].get("data"), dict) and "annotations" in tasks[0]
 
 
-def read(files: list[LabelFile], context: Context) -> list[Labelling]:
-    labellings = []
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    labellings, used = [], {}
     for file in files:
         try:
             rows = list(_rows(file, context))
@@ -30,13 +30,13 @@ def read(files: list[LabelFile], context: Context) -> list[Labelling]:
             raise SourceError.of(
                 "bad label file", file.name, cause, "Export it as JSON again."
             ) from None
-        context.used[file.name] = file.path
+        used[file.name] = file.path
         split = split_names.of_label_file(file.name)
         labellings.append(Labelling(file.name, rows, "Label Studio choices", split))
-    return labellings
+    return LabelsRead(labellings, used)
 
 
-def _rows(file: LabelFile, context: Context) -> Iterator[Row]:
+def _rows(file: LabelFile, context: Context) -> Iterator[LabelRow]:
     answered = [(task, answers) for task in file.json if (answers := _answers(task))]
     choices = {choice for _, answers in answered for answer in answers for choice in answer}
     name_of = _class_names(choices, file, context.settings.labels.tags_column)
@@ -44,14 +44,14 @@ def _rows(file: LabelFile, context: Context) -> Iterator[Row]:
         image = _image(task, context.settings.labels.image_column)
         labellings = {tuple(sorted({name_of[c] for c in a if c in name_of})) for a in answers}
         if len(labellings) == 1:
-            yield Row(image, Labels(labellings.pop()))
+            yield LabelRow(image, Labels(labellings.pop()))
             continue
         cause = (
             f"the annotations of task {task.get('id')}, {quote(image)}, disagree: "
             + " and ".join(f"[{listing(names)}]" for names in sorted(labellings))
         )
         remedy = "Delete the wrong one, or mark the right one as ground truth."
-        yield Row(image, Problem("conflicting rows", file.name, None, cause, remedy))
+        yield LabelRow(image, Problem("conflicting rows", file.name, None, cause, remedy))
 
 
 def _answers(task: dict[str, Any]) -> list[set[_Choice]]:

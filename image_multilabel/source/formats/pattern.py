@@ -4,7 +4,7 @@ import re
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, quote
-from image_multilabel.source.labelling import Context, Labelling, Row
+from image_multilabel.source.labelling import Context, Labelling, LabelRow
 from image_multilabel.source.tables import tags
 
 
@@ -19,7 +19,7 @@ def read(pattern: str, context: Context) -> Labelling:
             if groups not in known:
                 found = (tag for group in groups for tag in tags.split(group, separator) or ())
                 known[groups] = Labels(tuple(found))
-            rows.append(Row(image, known[groups]))
+            rows.append(LabelRow(image, known[groups]))
     if not rows:
         raise SourceError.of(
             "no labels",

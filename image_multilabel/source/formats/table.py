@@ -1,4 +1,4 @@
-"""Tables: sorts those that label the images from those that have nothing to do with them."""
+"""Tables: finds those that label the images, and passes over the others."""
 
 import re
 
@@ -7,7 +7,7 @@ from image_multilabel.settings import toml_value
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, setting
+from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelsRead, setting
 from image_multilabel.source.tables import files as table_files
 from image_multilabel.source.tables import reading, roles, typed, vocabulary
 from image_multilabel.source.tables.table import Column, Table
@@ -20,14 +20,15 @@ def claims(file: LabelFile) -> bool:
     return True
 
 
-def read(files: list[LabelFile], context: Context) -> list[Labelling]:
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    used, warnings = {}, []
     found: list[tuple[Table, Column]] = []
     unmatched: list[Table] = []
     for file in files:
         tables = _tables_in(file, context)
         matched = [(t, column) for t in tables if (column := _images_of(t, file, context))]
         if matched:
-            context.used[file.name] = file.path
+            used[file.name] = file.path
         elif not context.detecting:
             raise _names_no_image(tables[0], context) if tables else _holds_no_table(file)
         elif not tables and _LABEL_TABLE.search(file.name):
@@ -41,16 +42,16 @@ def read(files: list[LabelFile], context: Context) -> list[Labelling]:
         if vocabulary.names_split_table(table.file):
             cause = "it seems to give splits, but names no image, and is not used"
             remedy = "To use them, write each image's name beside train, validation or test."
-            context.warnings.append(Problem("unused splits", table.file, None, cause, remedy))
-    return _read_all(found, context)
+            warnings.append(Problem("unused splits", table.file, None, cause, remedy))
+    return LabelsRead(_read_all(found, context), used, tuple(warnings))
 
 
-def read_frame(frame: object, context: Context) -> list[Labelling]:
+def read_frame(frame: object, context: Context) -> LabelsRead:
     table = typed.from_frame(frame)
     if not table.lines or not table.columns:
         raise SourceError.of("no labels", "table", "the DataFrame is empty", "Give it rows.")
     if column := roles.image_column(table, context):
-        return _read_all([(table, column)], context)
+        return LabelsRead(_read_all([(table, column)], context), {})
     raise _names_no_image(table, context)
 
 

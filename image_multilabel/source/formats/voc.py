@@ -7,7 +7,7 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, quote
 from image_multilabel.settings import SPLIT_SYNONYMS, Meaning
 from image_multilabel.source.files import text
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, Row
+from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
 from image_multilabel.source.tables.values import Values
 
 _CLASS_FILE = re.compile(r"(.*)ImageSets/Main/([^/]+)_(train|val|trainval|test)\.txt")
@@ -19,14 +19,16 @@ def claims(file: LabelFile) -> bool:
     return bool(re.search(r"(^|/)ImageSets/(Main|Layout|Segmentation|Action)/", file.name))
 
 
-def read(files: list[LabelFile], context: Context) -> list[Labelling]:
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    used = {}
     lists: dict[tuple[str, str], dict[str, LabelFile]] = defaultdict(dict)
     for file in files:
         if match := _CLASS_FILE.fullmatch(file.name):
             root, name, split = match.groups()
             lists[root, split][name] = file
-            context.used[file.name] = file.path
-    return [_read_split(root, split, classes, context) for (root, split), classes in lists.items()]
+            used[file.name] = file.path
+    labellings = [_read_split(*place, classes, context) for place, classes in lists.items()]
+    return LabelsRead(labellings, used)
 
 
 def _read_split(root: str, split: str, files: dict[str, LabelFile], context: Context) -> Labelling:
@@ -48,11 +50,11 @@ def _read_split(root: str, split: str, files: dict[str, LabelFile], context: Con
             if meaning is None or said[image].setdefault(name, meaning) != meaning:
                 cause = f"{quote(line)} is not an image, once, with 1, -1 or 0"
                 problem = Problem("bad cell", file.name, number, cause, "Correct the line.")
-                rows.append(Row(folder + image, problem, number))
+                rows.append(LabelRow(folder + image, problem, number))
     for image, meanings in said.items():
         positive = tuple(name for name in files if meanings.get(name) == "positive")
         unknown = tuple(name for name in files if meanings.get(name, "unknown") == "unknown")
-        rows.append(Row(folder + image, Labels(positive, unknown=unknown), first_lines[image]))
+        rows.append(LabelRow(folder + image, Labels(positive, unknown=unknown), first_lines[image]))
     # trainval has no split of its own: it repeats train and val.
     first = next(iter(files.values())).name
     finding = f"Pascal VOC, with the other classes' {split} files"

@@ -12,13 +12,13 @@ from image_multilabel.source.labelling import Context, Labelling, past_limit, se
 from image_multilabel.source.tables.values import BLANK, ask
 
 Scope = frozenset[str] | None
-"""The classes that a label file has a say on. None for all."""
+"""The classes that a label file covers. None for all."""
 
 _REMEMBERED = 2**16  # Distinct sets of labels. With many classes, few come twice.
 _SUGGESTIONS = 200  # Each takes a pass over all classes.
 
 
-class Classes:
+class ClassNames:
     """Applies `rename`, `no_label` and `classes`."""
 
     def __init__(self, context: Context) -> None:
@@ -51,7 +51,7 @@ class Classes:
         renamed = (self._rename.get(name, name) for name in labels if name not in self._no_label)
         return [name for name in renamed if name not in self._no_label]
 
-    def stranger(self, name: str, file: str, line: int | None) -> Problem:
+    def unknown_class(self, name: str, file: str, line: int | None) -> Problem:
         if name not in self._remedies:
             worth_it = len(self._remedies) < _SUGGESTIONS
             guess = suggest(name, self._settings.classes) if worth_it else ""
@@ -61,13 +61,13 @@ class Classes:
 
     def scope(self, labelling: Labelling) -> Scope:
         own = frozenset(self.names(labelling.classes))
-        if self._allowed and (strangers := sorted(own - self._allowed)):
+        if self._allowed and (unlisted := sorted(own - self._allowed)):
             raise SourceError.of(
                 "unknown class",
                 labelling.file,
-                f"its classes {listing(map(quote, strangers))} are not in `classes`",
-                f"{suggest(strangers[0], self._settings.classes)} Or add them to `classes`, or "
-                f"leave them out {setting('no_label', strangers[:20])}",
+                f"its classes {listing(map(quote, unlisted))} are not in `classes`",
+                f"{suggest(unlisted[0], self._settings.classes)} Or add them to `classes`, or "
+                f"leave them out {setting('no_label', unlisted[:20])}",
             )
         return own if labelling.classes else None
 
@@ -84,7 +84,7 @@ class Classes:
         return names
 
 
-class Indexer:
+class ClassIndexer:
     """Turns labels by name into labels by index."""
 
     def __init__(self, names: Sequence[str], context: Context) -> None:
@@ -120,6 +120,6 @@ class Indexer:
 def in_order(
     positive: Iterable[str], negative: Iterable[str], unknown: Iterable[str], rest_unknown: bool
 ) -> Labels[str]:
-    """Labels that compare equal if they list the same."""
+    """Labels with their names sorted, so that equal labels compare equal."""
     parts = tuple(sorted(positive)), tuple(sorted(negative)), tuple(sorted(unknown))
     return Labels(*parts, rest_unknown)

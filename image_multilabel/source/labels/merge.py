@@ -7,12 +7,12 @@ from typing import NamedTuple
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import Meaning
-from image_multilabel.source.labelling import Context, Labelling, Row, setting
-from image_multilabel.source.labels.classes import Classes, Scope, in_order
+from image_multilabel.source.labelling import Context, Labelling, LabelRow, setting
+from image_multilabel.source.labels.classes import ClassNames, Scope, in_order
 
 
-class Entry(NamedTuple):
-    """All that is said of one image."""
+class Annotation(NamedTuple):
+    """What the rows read so far say about one image, and where the first of them stands."""
 
     file: str
     line: int | None
@@ -28,11 +28,13 @@ class Entry(NamedTuple):
 
 
 class LabelMerger:
-    def __init__(self, context: Context, classes: Classes) -> None:
+    """Collects the label files' rows by image, and reports rows that are bad or conflict."""
+
+    def __init__(self, context: Context, classes: ClassNames) -> None:
         self._context = context
         self._images = context.images
         self._classes = classes
-        self.entries: list[Entry | None] = [None] * len(self._images.names)
+        self.entries: list[Annotation | None] = [None] * len(self._images.names)
         self.problems: list[Problem] = []
         self.passed_over: set[int] = set()
         """Images with a bad row, and copies: neither examples nor unlabelled."""
@@ -45,8 +47,8 @@ class LabelMerger:
         folder = labelling.file.rpartition("/")[0]
         # A table among its images speaks of those, not of their namesakes elsewhere.
         home = f"{folder}/" if folder and self._images.holds_images(folder) else ""
-        first: dict[int, Entry] = {}
-        repeats: dict[int, list[Entry]] = defaultdict(list)
+        first: dict[int, Annotation] = {}
+        repeats: dict[int, list[Annotation]] = defaultdict(list)
         for row in labelling.rows:
             if labelling.has_labels:
                 self.splits.add(row.split or labelling.split)
@@ -62,7 +64,7 @@ class LabelMerger:
             earlier = self.entries[image]
             self.entries[image] = self._merge(image, earlier, entry) if earlier else entry
 
-    def reject(self, image: int, kind: str, entry: Entry, cause: str, remedy: str) -> None:
+    def reject(self, image: int, kind: str, entry: Annotation, cause: str, remedy: str) -> None:
         name = self._images.names[image]
         self._report(Problem(kind, entry.file, entry.line, f"{name} {cause}", remedy), image)
 
@@ -72,7 +74,7 @@ class LabelMerger:
             problem = problem._replace(image=self._images.names[image])
         self.problems.append(problem)
 
-    def _find(self, row: Row, labelling: Labelling, folder: str, home: str) -> int | None:
+    def _find(self, row: LabelRow, labelling: Labelling, folder: str, home: str) -> int | None:
         if isinstance(row.image, int):
             return row.image
         found = self._images.find(row.image, folder, row.split or labelling.split)
@@ -107,18 +109,20 @@ class LabelMerger:
         remedy = f'{guess}Add the image, correct the row, or set on_error = "skip".'
         return Problem("missing image", file, line, cause, remedy, cell)
 
-    def _entry(self, image: int, row: Row, labelling: Labelling, scope: Scope) -> Entry | None:
+    def _entry(
+        self, image: int, row: LabelRow, labelling: Labelling, scope: Scope
+    ) -> Annotation | None:
         file = labelling.file or self._images.names[image]
         if isinstance(row.labels, Problem):
             self._report(row.labels, image)
             return None
         labels = None if row.labels is None else self._classes.translate(row.labels)
         if isinstance(labels, str):
-            self._report(self._classes.stranger(labels, file, row.line), image)
+            self._report(self._classes.unknown_class(labels, file, row.line), image)
             return None
         if labels is None and labelling.has_labels:
             self.passed_over.add(image)
-        entry = Entry(
+        entry = Annotation(
             file, row.line, labels, scope, row.split or labelling.split, row.fields, row.group
         )
         # val.csv may pick images out of train/, unless there is a val/ for them to be in.
@@ -132,7 +136,9 @@ class LabelMerger:
                 self.reject(image, "file in two splits", entry, cause, remedy)
         return entry
 
-    def _check_agreement(self, image: int, first: Entry, other: Entry, *, labels_too: bool) -> None:
+    def _check_agreement(
+        self, image: int, first: Annotation, other: Annotation, *, labels_too: bool
+    ) -> None:
         if first.split and other.split and first.split != other.split:
             cause = f"is in {other.split} here, and in {first.split} at {first.place}"
             self.reject(image, "file in two splits", other, cause, "Keep it in one of them.")
@@ -156,7 +162,7 @@ class LabelMerger:
             cause = f"has other cells for `keep` or `group_by` here than at {first.place}"
             self.reject(image, "conflicting rows", other, cause, "Make the rows agree.")
 
-    def _add_up(self, image: int, entries: list[Entry]) -> Entry:
+    def _add_up(self, image: int, entries: list[Annotation]) -> Annotation:
         said: dict[str, Meaning] = {}
         rest_unknown = False
         for entry in entries:
@@ -170,7 +176,7 @@ class LabelMerger:
                     self.reject(image, "conflicting rows", entry, cause, "Keep one of the rows.")
         return entries[0]._replace(labels=_from_meanings(said, rest_unknown))
 
-    def _merge(self, image: int, first: Entry, other: Entry) -> Entry:
+    def _merge(self, image: int, first: Annotation, other: Annotation) -> Annotation:
         """What two label files say together."""
         self._check_agreement(image, first, other, labels_too=True)
         merged = (first if first.labels is not None else other)._replace(
@@ -193,8 +199,8 @@ class LabelMerger:
         return merged
 
 
-def _agree(first: Entry, other: Entry) -> bool:
-    """Whether they say the same of each class that both have a say on."""
+def _agree(first: Annotation, other: Annotation) -> bool:
+    """Whether two annotations say the same of each class that both cover."""
     assert first.labels is not None and other.labels is not None
     if first.labels == other.labels:
         return True

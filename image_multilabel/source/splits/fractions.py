@@ -8,10 +8,10 @@ from dataclasses import replace
 from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.settings import SplitSettings
 from image_multilabel.source.plan import Plan, PlannedImage
-from image_multilabel.source.planning import in_usual_order
 from image_multilabel.source.splits import split_lock
-from image_multilabel.source.splits.split_lock import Lock, Locked
-from image_multilabel.source.splits.stratify import Item, stratify
+from image_multilabel.source.splits.split_lock import Lock, LockedImage, LockedSplits
+from image_multilabel.source.splits.split_names import in_usual_order
+from image_multilabel.source.splits.stratify import Bundle, stratify
 
 
 def divide(
@@ -27,40 +27,18 @@ def divide(
         cause = f"`fractions` divides train, and the only splits are {listing(plan.splits)}"
         raise SourceError.of("empty split", "dataset.toml", cause, "Remove `fractions`.")
     hashes = [split_lock.digest_of(digests.get(example.filename, b"")) for example in pool]
-    by_content = lock.unnamed | {
-        one.digest: one.split for one in lock.images.values() if one.digest
-    }
     present = set(hashes)
-
-    def locked_split(example: PlannedImage, digest: str) -> str | None:
-        """By name and content, else by content, else by name: renumbered files swap names."""
-        named = lock.images.get(example.filename)
-        if named and named.digest == digest:
-            return named.split
-        if digest in by_content:
-            return by_content[digest]
-        return named.split if named and named.digest not in present else None
-
-    def inherited_split(example: PlannedImage) -> str | None:
-        """A new picture goes where its group was, or else where its name was."""
-        if example.group and (split := lock.unnamed.get(split_lock.digest_of_group(example.group))):
-            return split
-        return named.split if (named := lock.images.get(example.filename)) else None
-
-    def locked_splits(bundle: list[int]) -> dict[str, PlannedImage]:
-        held = {split: pool[i] for i in bundle if (split := locked_split(pool[i], hashes[i]))}
-        inherited = ({split: pool[i]} for i in bundle if (split := inherited_split(pool[i])))
-        return held or next(inherited, {})
+    locked = LockedSplits(lock, present)
 
     @functools.cache
-    def item_of(labels: tuple[tuple[int, ...], ...], split: str | None) -> Item:
+    def item_of(labels: tuple[tuple[int, ...], ...], split: str | None) -> Bundle:
         amounts = tuple(Counter(label for positive in labels for label in positive).items())
-        return Item(len(labels), amounts, None if split is None else names.index(split))
+        return Bundle(len(labels), amounts, None if split is None else names.index(split))
 
     bundles = _bundles(len(pool), [hashes, (example.group for example in pool)])
     items = []
     for bundle in bundles:
-        held = locked_splits(bundle)
+        held = locked.of_bundle([(pool[i], hashes[i]) for i in bundle])
         _refuse_stale_lock(held, names)
         items.append(
             item_of(tuple(pool[i].labels.positive for i in bundle), next(iter(held), None))
@@ -70,7 +48,7 @@ def divide(
     new_lock = Lock(dict(lock.images), dict(lock.unnamed))
     for bundle, split in zip(bundles, placed, strict=True):
         for i in bundle:
-            new_lock.images[pool[i].filename] = Locked(names[split], hashes[i])
+            new_lock.images[pool[i].filename] = LockedImage(names[split], hashes[i])
         for group in {pool[i].group for i in bundle} - {""}:
             new_lock.unnamed[split_lock.digest_of_group(group)] = names[split]
     for name, old in lock.images.items():

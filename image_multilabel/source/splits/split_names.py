@@ -1,7 +1,7 @@
 """Reads splits from the names of folders and tables."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from image_multilabel.settings import SPLIT_SYNONYMS
@@ -18,11 +18,19 @@ _SPLITS = SPLIT_SYNONYMS | {name: name for name in ("eval", "evaluation", "holdo
 
 
 class FolderRole(NamedTuple):
+    """What a folder's path says about the split of the images in it."""
+
     split: str | None
     rest: tuple[str, ...]
     """The parts of the path that are no split."""
     beside_splits: bool
     """Whether it lies in no split, next to the folders that are."""
+
+
+def in_usual_order(splits: Collection[str]) -> tuple[str, ...]:
+    """Train, validation and test, and then any other splits in alphabetical order."""
+    usual = [split for split in ("train", "validation", "test") if split in splits]
+    return (*usual, *sorted(set(splits) - set(usual)))
 
 
 def words(name: str) -> list[str]:
@@ -42,7 +50,7 @@ def of_label_file(name: str) -> str | None:
 
 
 def of_folders(paths: Iterable[str]) -> dict[str, FolderRole]:
-    """Tells splits from classes such as "train" and "test_tube" by the company they keep."""
+    """The role of each folder. Its siblings tell whether "train" is a split or a class."""
     folders = {path: tuple(path.split("/")) if path else () for path in paths}
     children: dict[tuple[str, ...], set[str]] = {}
     for parts in folders.values():
@@ -85,7 +93,7 @@ def _splits_among(
 
 
 def _split_in(word: str) -> str | None:
-    """Also where a filler is run into it, as in "testset"."""
+    """The split that a word names, also with a filler attached, as in "testset"."""
     for name, split in _SPLITS.items():
         if word.startswith(name) and word.removeprefix(name) in ("", *_FILLERS):
             return split

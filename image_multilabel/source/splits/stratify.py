@@ -14,7 +14,7 @@ _SWAPS_FOR_EACH_ITEM = 60
 _EFFORT = 1_000_000  # Swaps times the classes in each: a few seconds.
 
 
-class Item(NamedTuple):
+class Bundle(NamedTuple):
     """Images that stay together."""
 
     size: int
@@ -24,7 +24,7 @@ class Item(NamedTuple):
     """Where it lies already."""
 
 
-def stratify(items: Sequence[Item], fractions: Sequence[float], seed: int) -> list[int]:
+def stratify(items: Sequence[Bundle], fractions: Sequence[float], seed: int) -> list[int]:
     """The split of each item, as a place in `fractions`."""
     if not items:
         return []
@@ -55,7 +55,7 @@ def stratify(items: Sequence[Item], fractions: Sequence[float], seed: int) -> li
             continue
         if tally.try_exchange(items[first], items[second], here, there):
             splits[first], splits[second] = there, here
-        elif tally.try_exchange(items[first], Item(0, ()), here, there):
+        elif tally.try_exchange(items[first], Bundle(0, ()), here, there):
             splits[first] = there
     return splits
 
@@ -63,7 +63,7 @@ def stratify(items: Sequence[Item], fractions: Sequence[float], seed: int) -> li
 class _Tally:
     """How far each split is from its share of each class."""
 
-    def __init__(self, items: Sequence[Item], fractions: Sequence[float]) -> None:
+    def __init__(self, items: Sequence[Bundle], fractions: Sequence[float]) -> None:
         self._fractions = [fraction / sum(fractions) for fraction in fractions]
         self._totals: Counter[int] = Counter()
         for item in items:
@@ -74,10 +74,10 @@ class _Tally:
         self._weights[_EVERYTHING] *= max(1, len(self._totals) - 1)
         self._surplus = {label: [0.0] * len(fractions) for label in self._totals}
 
-    def rarest(self, item: Item) -> int:
+    def rarest(self, item: Bundle) -> int:
         return min(self._totals[label] for label, _ in _amounts(item))
 
-    def neediest(self, item: Item) -> int:
+    def neediest(self, item: Bundle) -> int:
         costs = [0.0] * len(self._fractions)
         for label, amount in _amounts(item):
             surplus, weight = self._surplus[label], self._weights[label] * amount
@@ -85,14 +85,14 @@ class _Tally:
                 costs[split] += weight * (surplus[split] - fraction * amount)
         return costs.index(min(costs))
 
-    def add(self, item: Item, split: int) -> None:
+    def add(self, item: Bundle, split: int) -> None:
         for label, amount in _amounts(item):
             surplus = self._surplus[label]
             for other, fraction in enumerate(self._fractions):
                 surplus[other] -= fraction * amount
             surplus[split] += amount
 
-    def try_exchange(self, leaving: Item, coming: Item, here: int, there: int) -> bool:
+    def try_exchange(self, leaving: Bundle, coming: Bundle, here: int, there: int) -> bool:
         """Swaps an item that is `here` with one that is `there`, unless that adds to the error."""
         moved = dict(_amounts(leaving))
         for label, amount in _amounts(coming):
@@ -110,5 +110,5 @@ class _Tally:
         return True
 
 
-def _amounts(item: Item) -> tuple[tuple[int, int], ...]:
+def _amounts(item: Bundle) -> tuple[tuple[int, int], ...]:
     return (_EVERYTHING, item.size), *item.amounts

@@ -1,6 +1,5 @@
 """CSV, TSV and whitespace text. Read with `csv`: pandas changes and drops cells in silence."""
 
-import csv
 import io
 import itertools
 import re
@@ -10,6 +9,7 @@ from contextlib import suppress
 
 from image_multilabel import limits
 from image_multilabel.problems import SourceError
+from image_multilabel.source import private_csv
 from image_multilabel.source.files import text
 from image_multilabel.source.labelling import LabelFile, past_limit
 from image_multilabel.source.tables import header, table
@@ -62,15 +62,14 @@ def _split(lines: Iterator[str], delimiter: str, file: str) -> Iterator[Line]:
             else:
                 yield number, line.split()
         return
-    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = private_csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     try:
         for cells in reader:
             if number > 1 or not "".join(cells).lower().startswith("sep="):  # A hint for Excel.
                 yield number, cells
             number = reader.line_num + 1
-    except csv.Error as error:
+    except private_csv.Error as error:
         if "field limit" in str(error) and reader.line_num == number:
             raise table.cell_too_long(file, number) from None
         cause = "a quote that opens here is not closed at the end of its cell"

@@ -7,7 +7,7 @@ import numpy as np
 
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.settings import Join
-from image_multilabel.source.labelling import Context, Row
+from image_multilabel.source.labelling import Context, LabelRow, named_file
 from image_multilabel.source.tables import files
 from image_multilabel.source.tables.table import Column, Table
 
@@ -19,13 +19,13 @@ class Joined(NamedTuple):
     second: Table
     key: Column
     """In the second."""
-    unpartnered: list[Row]
+    unpartnered: list[LabelRow]
 
 
 def join(table: Table, images: Column, setting: Join, context: Context) -> Joined:
     key = table.column(setting.on, "join.on")
     keys = set(key.values) - {""}
-    file = context.file(setting.file, "join.file")
+    file = named_file(context.tree, setting.file, "join.file")
     other = files.read_one(file, keys.__contains__, context.settings.labels.encoding)
     partners: dict[str, list[int]] = {}
     for row, cell in enumerate(other.column(setting.on, "join.on")):
@@ -43,7 +43,7 @@ def join(table: Table, images: Column, setting: Join, context: Context) -> Joine
             line = table.lines[row]
             cause = f"{setting.on} {quote(cell)} has no row in {other.file}"
             problem = Problem("bad row", table.file, line, cause, "Add one, or remove this row.")
-            alone.append(Row(images.values[images.codes[row]], problem, line))
+            alone.append(LabelRow(images.values[images.codes[row]], problem, line))
     if not left:
         raise SourceError(row.labels for row in alone if isinstance(row.labels, Problem))
     second = _take(other, right)

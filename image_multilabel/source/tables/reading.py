@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
-from image_multilabel.source.labelling import Context, Labelling, Row
+from image_multilabel.source.labelling import Context, Labelling, LabelRow
 from image_multilabel.source.splits import split_names
 from image_multilabel.source.tables import cells, join, layout, roles, vocabulary
 from image_multilabel.source.tables.table import Column, Table
@@ -124,7 +124,7 @@ def _own_split(table: Table) -> str | None:
     return split_names.of_name(table.sheet) or split_names.of_label_file(table.file)
 
 
-def _rows(columns: Columns, labels: Iterable[Labels[str] | Problem | None]) -> Iterator[Row]:
+def _rows(columns: Columns, labels: Iterable[Labels[str] | Problem | None]) -> Iterator[LabelRow]:
     table, images, splits, _, _, kept, group = columns
     split_of = dict(zip(splits.values, roles.splits_in(splits), strict=True)) if splits else {}
     for line, image, found, split_cell, fields, group_cell in zip(  # noqa: B905 - some never end
@@ -139,6 +139,6 @@ def _rows(columns: Columns, labels: Iterable[Labels[str] | Problem | None]) -> I
         if isinstance(split, ValueError):
             cause = f"{quote(split_cell)} is no split"
             problem = Problem("bad cell", table.file, line, cause, f"Correct it: {split}.")
-            yield Row(image, problem, line)
+            yield LabelRow(image, problem, line)
         else:
-            yield Row(image, found, line, split, fields, group_cell)
+            yield LabelRow(image, found, line, split, fields, group_cell)
