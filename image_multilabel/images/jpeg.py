@@ -7,11 +7,17 @@ import struct
 
 import simplejpeg
 
+from image_multilabel.images import exif
 from image_multilabel.images.picture import Header, ImageError, Pixels, check_size
 
 SIGNATURE = b"\xff\xd8\xff"
 
-_APP1, _APP2, _START_OF_SCAN = 0xE1, 0xE2, 0xDA
+_APP0, _APP1, _APP2, _APP14, _START_OF_SCAN = 0xE0, 0xE1, 0xE2, 0xEE, 0xDA
+_TABLES_AND_COMMENTS = {0xC4, 0xDB, 0xDD, 0xFE}
+# Pillow is sure to read these segments if they are this long: JFIF, ICC profile and Adobe.
+_LEAST_LENGTHS = {_APP0: 16, _APP2: 16, _APP14: 14}
+_EXIF = b"Exif\0\0"
+_COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "RGBX"}
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2}
 _PROGRESSIVE_FRAMES = {0xC2, 0xC6, 0xCA, 0xCE}
@@ -21,9 +27,10 @@ _DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst", "
 
 
 def read_header(data: bytes) -> Header | None:
-    """None if the segments are not laid out as usual, or libjpeg cannot scale the picture."""
+    """A JPEG's header. None if its segments are out of order, or libjpeg cannot scale it."""
     frame = None
-    has_metadata = several_pictures = False
+    metadata = []
+    ordinary, several_pictures = True, False
     position = 2
     while position + 10 <= len(data) and data[position] == 0xFF:
         marker, length = struct.unpack_from(">BH", data, position + 1)
@@ -33,21 +40,35 @@ def read_header(data: bytes) -> Header | None:
             if kind in _LOSSLESS_FRAMES or depth != 8:
                 return None
             portable = kind in _HUFFMAN_FRAMES and channels in (1, 3) and not several_pictures
+            orientation = _orientation(metadata, ordinary and portable)
             # A progressive picture's coefficients are all held at once, at any scale.
             held = 2 * height * width * channels if kind in _PROGRESSIVE_FRAMES else 0
-            return Header(height, width, channels, portable, has_metadata, held)
+            return Header(height, width, channels, portable, orientation, held)
         if marker in _FRAMES:
             frame = (marker, *struct.unpack_from(">BHHB", data, position + 4))
-        has_metadata |= marker == _APP1
-        several_pictures |= marker == _APP2 and data.startswith(b"MPF\0", position + 4)
+        elif marker == _APP1:
+            metadata.append(data[position + 4 : position + 2 + length])
+        elif marker not in _TABLES_AND_COMMENTS:
+            ordinary &= marker in _LEAST_LENGTHS and length >= _LEAST_LENGTHS[marker]
+            several_pictures |= marker == _APP2 and data.startswith(b"MPF\0", position + 4)
         position += 1 if marker == 0xFF else 2 + length
     return None
+
+
+def _orientation(metadata: list[bytes], ordinary: bool) -> int | None:
+    """The orientation in the EXIF and XMP segments, or None if Pillow has to judge the file."""
+    if not metadata:
+        return 1
+    blocks = [segment[len(_EXIF) :] for segment in metadata if segment.startswith(_EXIF)]
+    if not ordinary or len(blocks) > 1 or any(b"tiff:Orientation" in each for each in metadata):
+        return None
+    return exif.orientation(blocks[0]) if blocks else 1
 
 
 def decode(data: bytes, header: Header, channels: int, reduction: int) -> Pixels | None:
     """The pixels at 1/`reduction` scale, or None if only Pillow can make a picture of them."""
     height, width = -(-header.height // reduction), -(-header.width // reduction)
-    space = "CMYK" if header.channels == 4 else "GRAY" if channels == 1 else "RGB"
+    space = "CMYK" if header.channels == 4 else _COLOUR_SPACES[channels]
     least = {"min_height": height, "min_width": width} if reduction > 1 else {}
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data, space, strict=True, **least)
@@ -59,5 +80,6 @@ def decode(data: bytes, header: Header, channels: int, reduction: int) -> Pixels
 
 
 def encode(pixels: Pixels, quality: int) -> bytes:
-    space, sampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
+    channels = pixels.shape[2]
+    space, sampling = _COLOUR_SPACES[channels], "Gray" if channels == 1 else "420"
     return bytes(simplejpeg.encode_jpeg(pixels, quality, space, sampling, fastdct=False))

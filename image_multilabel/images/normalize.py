@@ -1,9 +1,12 @@
-"""The one function that every image goes through."""
+"""Checks an image file, and turns it into the bytes that a dataset stores."""
 
+import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from importlib import metadata
 from typing import NamedTuple
+
+import PIL
+import simplejpeg
 
 from image_multilabel import limits
 from image_multilabel.images import geometry, jpeg, pillow, png, transforming
@@ -13,9 +16,12 @@ from image_multilabel.settings import ImageSettings
 
 Reserve = Callable[[int], AbstractContextManager[object]]
 
+# Stored images are reused while this stays the same. Change it whenever this package comes to
+# store other bytes for some file and settings, and at no other time.
+_PIPELINE_REVISION = "1.0.0"
+_OPTIONAL_CODECS = ("pillow-heif", "cykooz.resizer")
 _NEGLIGIBLE_BYTES = 2**24
 _COPIES = 3  # Of the decoded pixels, while they are resized, turned and encoded.
-_CODECS = ("image_multilabel", "pillow", "pillow-heif", "simplejpeg", "cykooz.resizer")
 
 
 class Normalized(NamedTuple):
@@ -25,8 +31,10 @@ class Normalized(NamedTuple):
     stored_height: int
     stored_width: int
     height: int
+    """Of the upright source, as is `width`."""
     width: int
     peak: float = 0
+    """The brightest value of a source deeper than 8 bits."""
 
 
 def normalize(
@@ -49,19 +57,21 @@ def normalize(
         ImageError: The file is not a usable image.
         TransformError: `transform` returned something other than pixels.
     """
+    header = None
     if data.startswith(png.SIGNATURE):
-        checked = png.check(data)
-        if (
-            not transform
-            and _can_stay(checked, "png", settings)
-            and _orientation(data, checked) == 1
-        ):
-            return _as_it_is(data, checked)
-    elif data.startswith(jpeg.SIGNATURE) and (header := jpeg.read_header(data)):
-        normalized = _normalize_jpeg(data, header, settings, transform, reserve)
+        header = png.check(data)
+        if not transform and _can_stay(header, "png", settings):
+            orientation = header.orientation
+            if orientation is None:
+                with _reserve_if_large(header, reserve):
+                    orientation = pillow.orientation(data)
+            if orientation == 1:
+                return _as_it_is(data, header)
+    elif data.startswith(jpeg.SIGNATURE) and (jpeg_header := jpeg.read_header(data)):
+        normalized = _normalize_jpeg(data, jpeg_header, settings, transform, reserve)
         if normalized is not None:
             return normalized
-    with reserve(pillow.memory_needed(data)) if reserve else nullcontext():
+    with reserve(_memory_with_pillow(data, header, settings)) if reserve else nullcontext():
         return _convert(pillow.decode(data, settings), settings, transform)
 
 
@@ -74,33 +84,69 @@ def _normalize_jpeg(
 ) -> Normalized | None:
     """The fast way for a JPEG, or None if only Pillow can read this one."""
     size = header.height, header.width
-    orientation = _orientation(data, header)
+    orientation = header.orientation or pillow.orientation(data)
     if not transform and orientation == 1 and _can_stay(header, "jpeg", settings):
-        large = header.decoder_bytes > _NEGLIGIBLE_BYTES
-        with reserve(header.decoder_bytes) if reserve and large else nullcontext():
+        with _reserve_if_large(header, reserve):
             # The smallest scale still reads every coded byte.
             pixels = jpeg.decode(data, header, 1, 8 if min(size) >= 64 else 1)
         return None if pixels is None else _as_it_is(data, header)
     reduction = 1 if transform else geometry.frame(*size, orientation, settings).reduction
-    decoded_bytes = header.height * header.width * settings.channels // reduction**2
-    needed = header.decoder_bytes + _COPIES * decoded_bytes
+    stays_rgb_jpeg = (
+        header.channels != 4 and settings.channels == 3 and settings.format in ("auto", "jpeg")
+    )
+    filler = stays_rgb_jpeg and not transform and geometry.takes_filler(settings)
+    channels = 4 if filler else settings.channels
+    decoded_bytes = header.height * header.width * channels // reduction**2
+    needed = header.decoder_bytes + _COPIES * (decoded_bytes + _stored_bytes(settings))
     with reserve(needed) if reserve else nullcontext():
-        pixels = jpeg.decode(data, header, settings.channels, reduction)
+        pixels = jpeg.decode(data, header, channels, reduction)
         if pixels is None:
             return None
         return _convert(Picture(pixels, *size, True, orientation, reduction), settings, transform)
 
 
 def codec_versions() -> dict[str, str]:
-    """The libraries that decide the stored bytes."""
+    """The versions of all that decides the stored bytes. Images are reused only if they match."""
+    return {
+        "image_multilabel": _PIPELINE_REVISION,
+        "pillow": PIL.__version__,
+        "simplejpeg": simplejpeg.__version__,
+        **_optional_codec_versions(),
+    }
+
+
+@functools.cache
+def _optional_codec_versions() -> dict[str, str]:
+    from importlib import metadata  # Slow to import, and of no use to a worker.
+
     versions = {}
-    for name in _CODECS:
+    for name in _OPTIONAL_CODECS:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
 
 
+def _reserve_if_large(header: Header, reserve: Reserve | None) -> AbstractContextManager[object]:
+    large = header.decoder_bytes > _NEGLIGIBLE_BYTES
+    return reserve(header.decoder_bytes) if reserve and large else nullcontext()
+
+
+def _memory_with_pillow(data: bytes, header: Header | None, settings: ImageSettings) -> int:
+    """About the most bytes that are held at once while Pillow's picture is made and converted."""
+    area, held = (
+        (header.height * header.width, header.decoder_bytes) if header else pillow.measure(data)
+    )
+    decoded = area * settings.channels
+    return max(held + decoded, _COPIES * (decoded + _stored_bytes(settings))) + len(data)
+
+
+def _stored_bytes(settings: ImageSettings) -> int:
+    """The bytes in the pixels of a resized image, or 0 if images keep their size."""
+    return settings.size[0] * settings.size[1] * settings.channels if settings.size else 0
+
+
 def _can_stay(header: Header, file_format: str, settings: ImageSettings) -> bool:
+    """Whether a file, if it is upright, already is what the settings ask for."""
     return (
         header.portable
         and settings.format in ("auto", file_format)
@@ -108,10 +154,6 @@ def _can_stay(header: Header, file_format: str, settings: ImageSettings) -> bool
         and max(header.height, header.width) <= limits.IMAGE_SIDE
         and geometry.is_wanted_size(header.height, header.width, settings)
     )
-
-
-def _orientation(data: bytes, header: Header) -> int:
-    return pillow.orientation(data) if header.has_metadata else 1
 
 
 def _as_it_is(data: bytes, header: Header) -> Normalized:

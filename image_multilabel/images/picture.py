@@ -1,4 +1,4 @@
-"""What the decoders hand on, and how they refuse."""
+"""The types that the image decoders share: headers, decoded pictures and errors."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from PIL import Image
 from image_multilabel import limits
 
 Pixels = NDArray[np.uint8]
-"""(height, width, channels)"""
+"""An image as an array of shape (height, width, channels)."""
 
 
 class ImageError(Exception):
@@ -30,15 +30,15 @@ class TransformError(Exception):
 
 
 class Header(NamedTuple):
-    """Of a JPEG or a PNG."""
+    """What is known about a JPEG or a PNG without decoding its pixels."""
 
     height: int
     width: int
     channels: int
     portable: bool
     """One opaque 8-bit gray or colour picture, encoded in a way that all readers accept."""
-    has_metadata: bool
-    """Whether there is anything that may turn the picture, such as EXIF."""
+    orientation: int | None
+    """The EXIF orientation, from 1 to 8, or None if Pillow has to read the file to tell."""
     decoder_bytes: int
     """The memory that decoding needs besides the 8-bit pixels that it returns."""
 
@@ -47,9 +47,11 @@ class Picture(NamedTuple):
     """Opaque 8-bit pixels, not yet turned upright, of a source of `height` by `width`."""
 
     pixels: Pixels
+    """Gray, RGB, or RGB with a fourth channel of filler, which is faster to resize."""
     height: int
     width: int
     lossy: bool
+    """Whether the source was compressed with loss, and so is stored as JPEG by default."""
     orientation: int = 1
     reduction: int = 1
     """How many source pixels one of `pixels` spans."""

@@ -1,25 +1,22 @@
-"""Decodes every other format and colour mode to opaque 8-bit pixels."""
+"""Decodes any supported format and colour mode to opaque 8-bit pixels, with Pillow."""
 
-import functools
 import io
 import struct
-import sys
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from image_multilabel.images import depth
 from image_multilabel.images.picture import (
     ImageError,
     Picture,
     Pixels,
     check_size,
     to_image,
-    to_pixels,
     too_many_pixels,
 )
 from image_multilabel.settings import ImageSettings
@@ -28,30 +25,38 @@ from image_multilabel.settings import ImageSettings
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM", "JPEG2000")
 _LOSSY = {"JPEG", "MPO", "AVIF", "HEIF", "JPEG2000"}
 _HEIC_BRANDS = {b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1"}
-_OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
-_FULL_16_BITS = 65535
+_STRIP_PIXELS = 2**19
+# These decoders hold whole pictures of their own beside Pillow's. Bytes for each pixel.
+_CODEC_BYTES = {"WEBP": 12, "AVIF": 8, "HEIF": 8, "JPEG2000": 16, "JPEG": 6, "MPO": 6, "TIFF": 4}
 
 
 def decode(data: bytes, settings: ImageSettings) -> Picture:
+    """The first picture in a file, at full size, laid over the background colour."""
     with _opened(data) as image:
         lossy = _is_lossy(image, data)
-        raw_mode = _raw_mode(image)
+        raw_mode = depth.raw_mode_of(image)
         image.load()
-        flat, peak = _to_8_bits(image, data, raw_mode, settings.max_value)
-        if flat.has_transparency_data:
-            ground = Image.new("RGBA", flat.size, settings.background)
-            flat = Image.alpha_composite(ground, flat.convert("RGBA"))
-        elif flat.mode == "LAB":  # It has no direct way to gray.
-            flat = flat.convert("RGB")
-        pixels = to_pixels(flat.convert("L" if settings.channels == 1 else "RGB"))
+        if depth.is_deep(image, raw_mode):
+            deep = depth.DeepImage(image, data, raw_mode, settings.max_value)
+            pixels, peak = _flatten(deep, image.size, settings), deep.checked_peak()
+        else:
+            _scale_transparent_gray(image, raw_mode)
+            pixels, peak = _flatten(image, image.size, settings), 0
         return Picture(pixels, image.height, image.width, lossy, _orientation(image), peak=peak)
 
 
-def memory_needed(data: bytes) -> int:
-    """About the most bytes that decoding and converting an image hold at once, by its header."""
+def decoder_bytes(height: int, width: int, deep: bool) -> int:
+    """The memory that Pillow's own copy of a picture takes. Deep colour is decoded twice."""
+    return height * width * (8 if deep else 4)
+
+
+def measure(data: bytes) -> tuple[int, int]:
+    """From a file's header: its number of pixels, and the bytes that its decoder will hold."""
     with _opened(data) as image:
-        deep = image.mode.startswith(("I", "F")) or ";16" in _raw_mode(image)
-        return image.height * image.width * (32 if deep else 20)
+        area = image.height * image.width
+        deep = depth.is_deep(image, depth.raw_mode_of(image))
+        held = decoder_bytes(image.height, image.width, deep)
+        return area, held + area * _CODEC_BYTES.get(str(image.format), 0)
 
 
 def orientation(data: bytes) -> int:
@@ -68,41 +73,69 @@ def encode_png(pixels: Pixels) -> bytes:
     return output.getvalue()
 
 
+class _StrictAndQuiet:
+    """While any thread is inside, Pillow refuses truncated files and its warnings are dropped.
+
+    Both are switches of the whole process, and Pillow has no others. The first thread to enter
+    sets them and the last to leave restores them, so that threads cannot leave them changed.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._undo = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._undo.enter_context(warnings.catch_warnings(action="ignore"))
+                if ImageFile.LOAD_TRUNCATED_IMAGES:
+                    ImageFile.LOAD_TRUNCATED_IMAGES = False
+                    self._undo.callback(setattr, ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._undo.close()
+
+
+_strict_and_quiet = _StrictAndQuiet()
+
+
 @contextmanager
 def _opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
-    heic = data[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS
-    formats = (*_FORMATS, "HEIF") if heic and _register_heic() else _FORMATS
-    # A program that imports us may have told Pillow to fill truncated images with gray.
-    lenient, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
+    """The image, not yet loaded. Whatever goes wrong while it is in use becomes an ImageError."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=formats)
+        with _strict_and_quiet:
+            image = _open(data)
             check_size(image.height, image.width)
             yield image
-    except ImageError:
+    except (ImageError, MemoryError):
         raise
     except Image.DecompressionBombError:
         raise too_many_pixels("too many pixels") from None
-    except UnidentifiedImageError:
-        if heic and "HEIF" not in formats:
-            raise ImageError("is a HEIC image", "Run: pip install pillow-heif") from None
-        raise ImageError(_what_it_is(data)) from None
-    except MemoryError:
-        raise
     except Exception as error:  # noqa: BLE001 - on bad bytes, Pillow's plugins raise any type.
         raise ImageError(f"cannot be decoded: {error}") from None
-    finally:
-        ImageFile.LOAD_TRUNCATED_IMAGES = lenient
 
 
-@functools.cache
-def _register_heic() -> bool:
+def _open(data: bytes) -> ImageFile.ImageFile:
     try:
-        import pillow_heif
+        return Image.open(io.BytesIO(data), formats=_FORMATS)
+    except UnidentifiedImageError:
+        if data[4:8] != b"ftyp" or data[8:12] not in _HEIC_BRANDS:
+            raise ImageError(_what_it_is(data)) from None
+    try:
+        # Used directly, since registering it would change what Pillow opens for everyone.
+        from pillow_heif import HeifImageFile
     except ImportError:
-        return False
-    pillow_heif.register_heif_opener()
-    return True
+        raise ImageError("is a HEIC image", "Run: pip install pillow-heif") from None
+    try:
+        image: ImageFile.ImageFile = HeifImageFile(io.BytesIO(data))
+    except SyntaxError:
+        raise ImageError(_what_it_is(data)) from None
+    return image
 
 
 def _what_it_is(data: bytes) -> str:
@@ -130,60 +163,27 @@ def _is_lossy(image: Image.Image, data: bytes) -> bool:
     return image.format in _LOSSY or "jpeg" in str(image.info.get("compression"))
 
 
-def _raw_mode(image: ImageFile.ImageFile) -> str:
-    """How the file lays out its samples, such as "RGB;16B". Gone once the image is loaded."""
-    if image.format not in ("PNG", "TIFF") or not image.tile:
-        return ""
-    arguments: Any = image.tile[0].args
-    return str(arguments if isinstance(arguments, str) else arguments[0])
-
-
-def _to_8_bits(
-    image: Image.Image, data: bytes, raw_mode: str, max_value: float
-) -> tuple[Image.Image, float]:
-    """The image scaled from `max_value`, and its brightest value if it was deeper than 8 bits."""
+def _scale_transparent_gray(image: Image.Image, raw_mode: str) -> None:
+    """Pillow scales 2-bit and 4-bit gray to 0-255, but not the value that means transparent."""
     key = image.info.get("transparency")
-    if image.mode.startswith(("I", "F")):
-        samples = np.atleast_3d(np.nan_to_num(np.asarray(image)))
-    elif raw_mode[:-1] in ("RGB;16", "RGBX;16", "RGBA;16", "LA;16"):
-        samples = _samples_of_16_bits(image, data, raw_mode)
-    else:
-        if raw_mode in ("L;2", "L;4") and key is not None and key < 2 ** int(raw_mode[-1]):
-            # Pillow scales these pixels to 0-255, but not the value that means transparent.
-            image.info["transparency"] = key * 255 // (2 ** int(raw_mode[-1]) - 1)
-        return image, 0
-
-    colour = samples[..., :3]
-    peak = float(colour.max())
-    if max_value == _FULL_16_BITS:
-        unit_floats = image.mode == "F"
-        if peak > (1.5 if unit_floats else _FULL_16_BITS):
-            raise ImageError(
-                f"has values up to {peak:g}, so its white is unknown",
-                f"Set the value that becomes 255 under [images]: max_value = {peak:g}",
-            )
-        if unit_floats:
-            max_value, peak = 1, 0
-    scaled = np.rint(colour.astype(np.float32) * (255 / max_value)).clip(0, 255).astype(np.uint8)
-    result = to_image(scaled)
-    if samples.shape[2] == 4:
-        result.putalpha(Image.fromarray((samples[..., 3] >> 8).astype(np.uint8)))
-    elif key is not None:
-        result.putalpha(Image.fromarray((colour != key).any(axis=2)))
-    return result, peak
+    if raw_mode in ("L;2", "L;4") and key is not None and key < 2 ** int(raw_mode[-1]):
+        image.info["transparency"] = key * 255 // (2 ** int(raw_mode[-1]) - 1)
 
 
-def _samples_of_16_bits(image: Image.Image, data: bytes, raw_mode: str) -> NDArray[Any]:
-    """Pillow keeps only the high byte of 16-bit colour, so this decodes again for the low one."""
-    gray_and_alpha = raw_mode.startswith("LA")
-    low_mode = "RGBA" if gray_and_alpha else raw_mode[:-1] + _OTHER_BYTE[raw_mode[-1]]
-    again = Image.open(io.BytesIO(data), formats=_FORMATS)
-    tiles: list[Any] = again.tile
-    again.tile = [
-        tile._replace(args=low_mode if again.format == "PNG" else (low_mode, *tile.args[1:]))
-        for tile in tiles
-    ]
-    low = np.asarray(again)
-    if gray_and_alpha:
-        low = low[..., [1, 1, 1, 3]]
-    return np.asarray(np.asarray(image, np.uint16) << 8 | low)
+def _flatten(
+    image: Image.Image | depth.DeepImage, size: tuple[int, int], settings: ImageSettings
+) -> Pixels:
+    """The image as opaque gray or RGB, converted in strips because every step makes a copy."""
+    width, height = size
+    mode = "L" if settings.channels == 1 else "RGB"
+    pixels = np.empty((height, width, settings.channels), np.uint8)
+    rows = max(1, _STRIP_PIXELS // width)
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(top + rows, height)))
+        if strip.has_transparency_data:
+            ground = Image.new("RGBA", strip.size, settings.background)
+            strip = Image.alpha_composite(ground, strip.convert("RGBA"))
+        elif strip.mode == "LAB":  # It has no direct way to gray.
+            strip = strip.convert("RGB")
+        pixels[top : top + rows] = np.atleast_3d(np.asarray(strip.convert(mode)))
+    return pixels

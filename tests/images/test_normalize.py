@@ -12,7 +12,7 @@ import tensorflow as tf
 import tifffile
 from PIL import Image, ImageOps
 
-from image_multilabel.images import geometry, pillow
+from image_multilabel.images import geometry
 from image_multilabel.images.normalize import normalize
 from image_multilabel.images.picture import ImageError
 from image_multilabel.settings import ImageSettings
@@ -214,6 +214,5 @@ def test_what_is_no_image_is_refused_with_its_cause(data, cause):
 def test_heic_without_its_extra_gives_the_install_line(monkeypatch):
     data = heic(SMALL)
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    monkeypatch.setattr(pillow, "_register_heic", pillow._register_heic.__wrapped__)
     with pytest.raises(ImageError, match="pip install pillow-heif"):
         normalize(data, ImageSettings())

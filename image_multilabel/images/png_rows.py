@@ -1,0 +1,79 @@
+"""Checks the compressed pixels of a PNG: every row is there, and starts with a known filter."""
+
+import zlib
+
+import deflate
+
+from image_multilabel.images.picture import ImageError
+
+Passes = tuple[tuple[int, int], ...]
+"""The number of rows and the bytes in a row, for each pass of interlacing."""
+
+_FILTERS = bytes(range(5))
+_BLOCK_BYTES = 2**22
+_FULL_WINDOW = 2**15
+_LAST_STORED_BLOCK, _LAST_DYNAMIC_BLOCK = 0b001, 0b101
+_MOST_EXTRA_CODES = 29
+
+
+def check(stream: bytes, passes: Passes, size: int) -> bool:
+    """Raises ImageError unless the zlib stream holds all rows, which take `size` bytes.
+
+    Returns whether libpng accepts it too: it ends with the last row, and keeps to its window.
+    """
+    exact = _is_plainly_sound(stream, passes, size) or _inflate_in_blocks(stream, passes)
+    # libpng holds a stream to the window that it declares, and zlib by itself does not.
+    window = 256 << (stream[0] >> 4)
+    return exact and (window >= _FULL_WINDOW or window >= size)
+
+
+def _is_plainly_sound(stream: bytes, passes: Passes, size: int) -> bool:
+    """Whether libdeflate, which is faster than zlib, vouches for a small stream.
+
+    It tolerates reserved length and distance codes that zlib, and so every reader, refuses. It is
+    therefore asked only about streams of one block whose header rules those codes out.
+    """
+    if size > _BLOCK_BYTES or len(passes) > 1 or len(stream) < 4:
+        return False
+    block = stream[2] & 7
+    if block == _LAST_DYNAMIC_BLOCK:
+        if stream[2] >> 3 > _MOST_EXTRA_CODES or stream[3] & 31 > _MOST_EXTRA_CODES:
+            return False
+    elif block != _LAST_STORED_BLOCK:
+        return False
+    try:
+        rows = deflate.zlib_decompress(stream, size)
+    except deflate.DeflateError:
+        return False
+    return (
+        len(rows) == size
+        and not rows[:: passes[0][1]].lstrip(_FILTERS)
+        # libdeflate ignores what follows the checksum, so that must occur only at the very end.
+        and stream.find(deflate.adler32(rows).to_bytes(4)) == len(stream) - 4
+    )
+
+
+def _inflate_in_blocks(stream: bytes, passes: Passes) -> bool:
+    """Raises ImageError unless every row is there. Returns whether the stream ends with them."""
+    inflater = zlib.decompressobj()
+    pieces = (stream[at : at + _BLOCK_BYTES] for at in range(0, len(stream), _BLOCK_BYTES))
+
+    def inflate(most: int) -> bytes:
+        """Up to `most` more bytes, and none only at the end of the stream."""
+        block = inflater.decompress(inflater.unconsumed_tail, most)
+        while not block and not inflater.eof and (piece := next(pieces, None)):
+            block = inflater.decompress(piece, most)
+        return block
+
+    try:
+        for rows, row_bytes in passes:
+            left = rows * row_bytes
+            while left:
+                block = inflate(min(left, _BLOCK_BYTES))
+                if not block or block[left % row_bytes :: row_bytes].lstrip(_FILTERS):
+                    raise ImageError("is a damaged PNG: rows of pixels are missing or invalid")
+                left -= len(block)
+        surplus = inflate(1)
+    except zlib.error:
+        raise ImageError("is a damaged PNG: its pixels cannot be decompressed") from None
+    return inflater.eof and not (surplus or inflater.unused_data or next(pieces, None))
