@@ -45,11 +45,6 @@ def is_wanted_size(height: int, width: int, settings: ImageSettings) -> bool:
     return settings.size in (None, (height, width))
 
 
-def takes_filler(settings: ImageSettings) -> bool:
-    """Whether `fit` is faster on RGB that has a fourth channel of filler, which it hands on."""
-    return simd is not None and settings.size is not None and settings.fit != "pad"
-
-
 def frame(height: int, width: int, orientation: int, settings: ImageSettings) -> Frame:
     """Which part of a source is used, and the size that it gets, as `size` and `fit` ask."""
     if settings.size is None:
@@ -102,7 +97,7 @@ def _resize(picture: Picture, frame: Frame) -> Pixels:
         box = (left, top, left + width, top + height)
         resized = image.resize((frame.width, frame.height), Image.Resampling.BILINEAR, box)
         return to_pixels(resized)
-    kind = {1: simd.PixelType.U8, 3: simd.PixelType.U8x3, 4: simd.PixelType.U8x4}[channels]
+    kind = simd.PixelType.U8 if channels == 1 else simd.PixelType.U8x3
     source = simd.ImageData(columns, rows, kind, picture.pixels.tobytes())
     target = simd.ImageData(frame.width, frame.height, kind)
     _resizer(threading.get_ident()).resize(source, target, _bilinear(left, top, width, height))
@@ -118,7 +113,7 @@ def _resizer(_thread: int) -> Any:
 @functools.lru_cache(64)
 def _bilinear(*box: float) -> Any:
     algorithm = simd.ResizeAlg.convolution(simd.FilterType.bilinear)
-    return simd.ResizeOptions(algorithm, use_alpha=False, crop_box=simd.CropBox(*box))
+    return simd.ResizeOptions(algorithm, crop_box=simd.CropBox(*box))
 
 
 def _pad(pixels: Pixels, size: tuple[int, int], background: tuple[int, int, int]) -> Pixels:

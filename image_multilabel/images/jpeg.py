@@ -17,7 +17,6 @@ _TABLES_AND_COMMENTS = {0xC4, 0xDB, 0xDD, 0xFE}
 # Pillow is sure to read these segments if they are this long: JFIF, ICC profile and Adobe.
 _LEAST_LENGTHS = {_APP0: 16, _APP2: 16, _APP14: 14}
 _EXIF = b"Exif\0\0"
-_COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "RGBX"}
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2}
 _PROGRESSIVE_FRAMES = {0xC2, 0xC6, 0xCA, 0xCE}
@@ -68,7 +67,7 @@ def _orientation(metadata: list[bytes], ordinary: bool) -> int | None:
 def decode(data: bytes, header: Header, channels: int, reduction: int) -> Pixels | None:
     """The pixels at 1/`reduction` scale, or None if only Pillow can make a picture of them."""
     height, width = -(-header.height // reduction), -(-header.width // reduction)
-    space = "CMYK" if header.channels == 4 else _COLOUR_SPACES[channels]
+    space = "CMYK" if header.channels == 4 else "GRAY" if channels == 1 else "RGB"
     least = {"min_height": height, "min_width": width} if reduction > 1 else {}
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data, space, strict=True, **least)
@@ -80,6 +79,5 @@ def decode(data: bytes, header: Header, channels: int, reduction: int) -> Pixels
 
 
 def encode(pixels: Pixels, quality: int) -> bytes:
-    channels = pixels.shape[2]
-    space, sampling = _COLOUR_SPACES[channels], "Gray" if channels == 1 else "420"
+    space, sampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
     return bytes(simplejpeg.encode_jpeg(pixels, quality, space, sampling, fastdct=False))

@@ -91,15 +91,10 @@ def _normalize_jpeg(
             pixels = jpeg.decode(data, header, 1, 8 if min(size) >= 64 else 1)
         return None if pixels is None else _as_it_is(data, header)
     reduction = 1 if transform else geometry.frame(*size, orientation, settings).reduction
-    stays_rgb_jpeg = (
-        header.channels != 4 and settings.channels == 3 and settings.format in ("auto", "jpeg")
-    )
-    filler = stays_rgb_jpeg and not transform and geometry.takes_filler(settings)
-    channels = 4 if filler else settings.channels
-    decoded_bytes = header.height * header.width * channels // reduction**2
+    decoded_bytes = header.height * header.width * settings.channels // reduction**2
     needed = header.decoder_bytes + _COPIES * (decoded_bytes + _stored_bytes(settings))
     with reserve(needed) if reserve else nullcontext():
-        pixels = jpeg.decode(data, header, channels, reduction)
+        pixels = jpeg.decode(data, header, settings.channels, reduction)
         if pixels is None:
             return None
         return _convert(Picture(pixels, *size, True, orientation, reduction), settings, transform)

@@ -47,7 +47,6 @@ class Picture(NamedTuple):
     """Opaque 8-bit pixels, not yet turned upright, of a source of `height` by `width`."""
 
     pixels: Pixels
-    """Gray, RGB, or RGB with a fourth channel of filler, which is faster to resize."""
     height: int
     width: int
     lossy: bool

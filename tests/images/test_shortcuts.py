@@ -16,7 +16,7 @@ import pytest
 import skimage.data
 from PIL import Image, ImageFile
 
-from image_multilabel.images import geometry, jpeg, pillow, png_rows
+from image_multilabel.images import jpeg, pillow, png_rows
 from image_multilabel.images.normalize import codec_versions, normalize
 from image_multilabel.images.picture import ImageError
 from image_multilabel.settings import ImageSettings
@@ -122,14 +122,6 @@ def test_the_orientation_of_a_jpeg_is_the_one_that_pillow_reads(endian):
             answered += 1
             assert orientation == pillow.orientation(data)
     assert answered > 200
-
-
-@pytest.mark.parametrize("fit", ["stretch", "crop", "inside"])
-def test_the_filler_channel_changes_no_byte(fit, monkeypatch):
-    data, settings = encoded(PHOTO, "JPEG", exif=exif(7)), ImageSettings(size=13, fit=fit)
-    fast = normalize(data, settings)
-    monkeypatch.setattr(geometry, "takes_filler", lambda _: False)
-    assert normalize(data, settings) == fast
 
 
 @pytest.mark.parametrize("bits", [8, 16])
