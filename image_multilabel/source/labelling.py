@@ -1,9 +1,10 @@
 """What every label format is given, and what it returns."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 from image_multilabel import limits, storage
@@ -28,13 +29,34 @@ class LabelRow(NamedTuple):
     group: str = ""
 
 
+class LabelRows(NamedTuple):
+    """Many `LabelRow`s, as one sequence for each of its fields."""
+
+    images: Sequence[str] | Sequence[int]
+    labels: Sequence[Labels[str] | Problem | None]
+    lines: Sequence[int | None]
+    splits: Sequence[str | None]
+    fields: Sequence[tuple[str, ...]]
+    groups: Sequence[str]
+
+    @classmethod
+    def of(cls, rows: Collection[LabelRow]) -> Self:
+        return cls._make(list(map(itemgetter(place), rows)) for place in range(len(cls._fields)))
+
+    def row(self, number: int) -> LabelRow:
+        return LabelRow._make([column[number] for column in self])
+
+    def followed_by(self, others: Self) -> Self:
+        return self._make([*first, *second] for first, second in zip(self, others, strict=True))
+
+
 @dataclass(frozen=True, eq=False)
 class Labelling:
     """What one label file says."""
 
     file: str
     """Empty if the labels are in the images' own paths."""
-    rows: Iterable[LabelRow]
+    rows: LabelRows
     finding: str
     """How the file was understood, in words for the user."""
     split: str | None = None

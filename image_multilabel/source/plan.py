@@ -2,7 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from operator import add, attrgetter
 from typing import NamedTuple
+
+import numpy as np
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem
@@ -44,7 +48,7 @@ class Plan:
     """The examples, classes and splits of a source, as known before any image is read."""
 
     examples: list[PlannedImage]
-    """In order of filename."""
+    """In order of filename. Never changed in place: the counts below are kept."""
     class_names: tuple[str, ...]
     has_mask: bool
     field_types: dict[str, type[Value]]
@@ -58,11 +62,24 @@ class Plan:
     warnings: list[Problem]
 
     def overview(self) -> Overview:
-        kinds = Counter((example.split, example.labels.positive) for example in self.examples)
-        splits = dict.fromkeys(self.splits, 0)
-        positives = [0] * len(self.class_names)
-        for (split, labels), images in kinds.items():
-            splits[split] += images
-            for label in labels:
-                positives[label] += images
-        return Overview(self.findings, dict(zip(self.class_names, positives, strict=True)), splits)
+        totals = [0] * len(self.class_names)
+        for counts in self.positives.values():
+            totals = list(map(add, totals, counts))
+        positives = dict(zip(self.class_names, totals, strict=True))
+        return Overview(self.findings, positives, dict(self.split_sizes))
+
+    @cached_property
+    def split_sizes(self) -> dict[str, int]:
+        """The number of examples in each split."""
+        return dict.fromkeys(self.splits, 0) | Counter(map(attrgetter("split"), self.examples))
+
+    @cached_property
+    def positives(self) -> dict[str, list[int]]:
+        """For each split, the number of examples with each class."""
+        labels: dict[str, list[int]] = {split: [] for split in self.splits}
+        for example in self.examples:
+            labels[example.split] += example.labels.positive
+        return {
+            split: np.bincount(np.array(found, np.intp), minlength=len(self.class_names)).tolist()
+            for split, found in labels.items()
+        }

@@ -1,7 +1,7 @@
 """Checks of a whole plan: empty splits, duplicates, leaks and doubtful class names."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 
 from rapidfuzz.distance import OSA
 
@@ -14,24 +14,17 @@ _SHORTEST_TYPO = 5  # "cat" and "car" are both meant.
 
 def positives(plan: Plan, unlabelled: str | None) -> dict[str, list[int]]:
     """For each labelled split, the number of images with each class."""
-    counts = {split: [0] * len(plan.class_names) for split in plan.splits if split != unlabelled}
-    for (split, labels), images in Counter(
-        (e.split, e.labels.positive) for e in plan.examples
-    ).items():
-        for label in labels:
-            counts[split][label] += images
-    return counts
+    return {split: list(counts) for split, counts in plan.positives.items() if split != unlabelled}
 
 
 def empty_splits(plan: Plan) -> list[Problem]:
-    filled = {example.split for example in plan.examples}
     remedy = "Give it images or a larger fraction, or remove it."
     return [
         Problem(
             "empty split", split, None, f"the split {quote(split)} would have no images", remedy
         )
         for split in plan.splits or ["train"]
-        if split not in filled
+        if not plan.split_sizes.get(split)
     ]
 
 
@@ -49,9 +42,11 @@ def label_warnings(plan: Plan, settings: Settings) -> list[Problem]:
     ]
 
 
-def _labelled(plan: Plan, settings: Settings) -> Iterator[PlannedImage]:
+def _labelled(plan: Plan, settings: Settings) -> list[PlannedImage]:
     unlabelled = settings.splits.unlabelled
-    return (example for example in plan.examples if example.split != unlabelled)
+    if unlabelled is None:
+        return plan.examples
+    return [example for example in plan.examples if example.split != unlabelled]
 
 
 def _identical_images(
@@ -76,7 +71,7 @@ def _identical_images(
 def _divided_groups(examples: Iterable[PlannedImage]) -> Iterator[Problem]:
     first: dict[str, PlannedImage] = {}
     told: set[str] = set()
-    for example in (example for example in examples if example.group):
+    for example in filter(attrgetter("group"), examples):
         other = first.setdefault(example.group, example)
         if other.split != example.split and example.group not in told:
             told.add(example.group)

@@ -1,9 +1,11 @@
 """From a source to its Plan."""
 
 import gc
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from operator import attrgetter
 
 from etils import epath
 
@@ -80,37 +82,17 @@ def _assemble(
 ) -> Plan:
     """Makes an example of each labelled image, and accounts for the other images."""
     settings, images = context.settings, context.images
-    index = ClassIndexer(class_names, context).index
-    examples = []
-    without_row, unlisted = [], []
-    for image, entry in enumerate(merger.entries):
-        merger.entries[image] = None  # Makes room for the example.
-        if image in merger.passed_over:
-            continue
-        if entry is None or entry.labels is None:
-            without_row.append(image)
-        elif settings.labels.single and len(entry.labels.positive) != 1:
-            cause = f"has {count(len(entry.labels.positive), 'label')}, and `single` asks for one"
-            merger.reject(image, "bad row", entry, cause, "Correct its labels, or remove `single`.")
-        else:
-            if not (split := entry.split or images.split(image)):
-                unlisted.append(image)
-                split = "train"
-            labels = index(entry.labels, entry.scope, entry.file if entry.scope else "")
-            name, path = images.names[image], images.paths[image]
-            examples.append(
-                PlannedImage(
-                    name, path, split, labels, entry.fields, entry.group, entry.file, entry.line
-                )
-            )
+    examples, without_row, unlisted = _labelled_examples(merger, class_names, context)
     if not class_names and not merger.problems:
         cause = "no image has any label"
         raise SourceError.of("no labels", listing(label_files) or "table", cause, "Fill them in.")
 
-    has_mask = "unknown" in settings.labels.values.values() or any(
-        example.labels.unknown or example.labels.rest_unknown for example in examples
+    has_mask = (
+        "unknown" in settings.labels.values.values()
+        or any(map(attrgetter("labels.unknown"), examples))
+        or any(map(attrgetter("labels.rest_unknown"), examples))
     )
-    splits = {*filter(None, merger.splits), *(example.split for example in examples)}
+    splits = {*filter(None, merger.splits), *map(attrgetter("split"), examples)}
     warnings = list(format_warnings)
     if unlisted and merger.lists_train:
         names = [images.names[image] for image in unlisted]
@@ -143,6 +125,36 @@ def _assemble(
         problems=sorted(merger.problems, key=lambda problem: (problem.file, problem.line or 0)),
         warnings=warnings,
     )
+
+
+def _labelled_examples(
+    merger: LabelMerger, class_names: tuple[str, ...], context: Context
+) -> tuple[list[PlannedImage], list[int], list[int]]:
+    """The examples, the images that have no row, and the images that no split lists."""
+    images, single = context.images, context.settings.labels.single
+    index = ClassIndexer(class_names, context).index
+    entries, passed_over = merger.entries, merger.passed_over
+    examples, without_row, unlisted = [], [], []
+    make = PlannedImage._make
+    for image, entry, name, path, folder_split in zip(
+        itertools.count(), entries, images.names, images.paths, images.splits()
+    ):
+        entries[image] = None  # Makes room for the example.
+        if image in passed_over:
+            continue
+        if entry is None or entry.labels is None:
+            without_row.append(image)
+        elif single and len(entry.labels.positive) != 1:
+            cause = f"has {count(len(entry.labels.positive), 'label')}, and `single` asks for one"
+            merger.reject(image, "bad row", entry, cause, "Correct its labels, or remove `single`.")
+        else:
+            file, line, _, scope, split, fields, group = entry
+            if not (split := split or folder_split):
+                unlisted.append(image)
+                split = "train"
+            labels = index(entry.labels, scope, file if scope else "")
+            examples.append(make((name, path, split, labels, fields, group, file, line)))
+    return examples, without_row, unlisted
 
 
 def _refuse_shared_split(unlabelled: str, splits: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Finds the images under `images.paths`."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from etils import epath
 
@@ -63,6 +64,18 @@ def without_ending(name: str) -> str:
     """The name without its image file ending, if it has one."""
     stem, dot, tail = name.rpartition(".")
     return stem if dot and tail.lower() in IMAGE_ENDINGS else name
+
+
+def without_endings(names: Iterable[str]) -> Iterator[str]:
+    """`without_ending` for many names, of which the usual ones need no call."""
+    return (
+        name
+        if "." not in name
+        else name[:-4]
+        if name[-4:] in {".jpg", ".png"}
+        else without_ending(name)
+        for name in names
+    )
 
 
 def _images_among(files: Files) -> Files:

@@ -1,11 +1,13 @@
 """Finds the image that a cell names."""
 
+import itertools
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
-from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.image_files import without_ending, without_endings
 from image_multilabel.source.files.tree import Files, nfc
 from image_multilabel.source.splits import split_names
 
@@ -19,18 +21,24 @@ class ImageIndex:
 
     def __init__(self, files: Files) -> None:
         self.names = sorted(files)
-        self.paths = [files[name] for name in self.names]
-        self.folders = split_names.of_folders({name.rpartition("/")[0] for name in self.names})
-        self.folder_splits = {folder.split for folder in self.folders.values() if folder.split}
+        self.paths = list(map(files.__getitem__, self.names))
+        numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+        self._folder_numbers = [numbers[name.rpartition("/")[0]] for name in self.names]
+        self.folders = split_names.of_folders(numbers)
+        self._roles = [self.folders[path] for path in numbers]
+        self.folder_splits = {folder.split for folder in self._roles if folder.split}
         self._deepest = max(path.count("/") + 1 + bool(path) for path in self.folders)
-        self._lookups: dict[int, _Lookup] = {}
-
-    def folder(self, image: int) -> split_names.FolderRole:
-        return self.folders[self.names[image].rpartition("/")[0]]
+        self._by_tail: _Lookup = {}
+        self._indexed_depths: set[int] = set()
 
     def split(self, image: int) -> str | None:
-        """The one that its folder gives."""
-        return self.folder(image).split if self.folder_splits else None
+        """The split that an image's folder gives it."""
+        return self._roles[self._folder_numbers[image]].split
+
+    def splits(self) -> list[str | None]:
+        """`split` of every image."""
+        by_folder = [folder.split for folder in self._roles]
+        return list(map(by_folder.__getitem__, self._folder_numbers))
 
     def holds_images(self, folder: str) -> bool:
         return any(f"{path}/".startswith(f"{folder}/") for path in self.folders)
@@ -44,8 +52,25 @@ class ImageIndex:
                 return found if len(found) == 1 else self._best(found, spelling, folder, split)
         return ()
 
+    def find_plain(self, cells: Sequence[str], folder: str) -> list[int | None]:
+        """What `find` gives for each cell that ends just one image's path; None for others."""
+        for slashes in set(map(str.count, cells, itertools.repeat("/"))):
+            self._index(slashes + 1)
+        images: list[int | None] = []
+        names, look_up = self.names, self._by_tail.get
+        for cell, stem in zip(cells, without_endings(cells), strict=True):
+            image = look_up(stem.casefold())
+            if (
+                type(image) is not int
+                or (stem is not cell and not names[image].endswith(cell[len(stem) :]))
+                or (folder and ("\\" in cell or not cell.isascii()))
+            ):
+                image = None
+            images.append(image)
+        return images
+
     def _by_own_name(self, cell: str) -> int | None:
-        """The usual case, in a few steps: what ends one image's path, and no other's."""
+        """The image whose path ends with the cell, if there is exactly one."""
         stem = without_ending(cell)
         found = self._ending_with(stem.casefold())
         return (
@@ -76,26 +101,29 @@ class ImageIndex:
 
     def _ending_with(self, tail: str) -> Sequence[int]:
         """The images whose name, folded and without its file ending, ends with these parts."""
-        depth = tail.count("/") + 1
-        if depth > self._deepest:
-            return ()
-        if depth not in self._lookups:
-            self._lookups[depth] = self._make_lookup(depth)
-        found = self._lookups[depth].get(tail, ())
+        self._index(tail.count("/") + 1)
+        found = self._by_tail.get(tail, ())
         return (found,) if isinstance(found, int) else found
 
-    def _make_lookup(self, depth: int) -> _Lookup:
-        lookup: _Lookup = {}
-        for number, name in enumerate(self.names):
-            parts = without_ending(name).casefold().rsplit("/", depth)
-            if len(parts) >= depth:
-                tail = "/".join(parts[-depth:])
-                earlier = lookup.setdefault(tail, number)
-                if isinstance(earlier, list):
-                    earlier.append(number)
-                elif earlier != number:
-                    lookup[tail] = [earlier, number]
-        return lookup
+    def _index(self, depth: int) -> None:
+        """Enters each image in the look-up under the last `depth` parts of its name, once."""
+        if depth in self._indexed_depths or depth > self._deepest:
+            return
+        self._indexed_depths.add(depth)
+        starts = [_start_of_tail(folder, depth) for folder in self.folders]
+        by_tail = self._by_tail
+        for image, stem, folder in zip(
+            itertools.count(), without_endings(self.names), self._folder_numbers
+        ):
+            if (start := starts[folder]) is None:
+                continue
+            tail = stem[start:].casefold()
+            if (earlier := by_tail.setdefault(tail, image)) is image:
+                continue
+            if isinstance(earlier, list):
+                earlier.append(image)
+            else:
+                by_tail[tail] = [earlier, image]
 
     def _best(
         self, found: Sequence[int], cell: str, folder: str, split: str | None
@@ -117,6 +145,13 @@ class ImageIndex:
         for prefers in preferences:
             found = list(filter(prefers, found)) or found
         return found
+
+
+def _start_of_tail(folder: str, depth: int) -> int | None:
+    """Where the last `depth` parts begin in the names of a folder's files. None if too few."""
+    parts = folder.split("/") if folder else []
+    above = len(parts) + 1 - depth
+    return sum(len(part) + 1 for part in parts[:above]) if above >= 0 else None
 
 
 def _tails(stem: str, folder: str, deepest: int) -> Iterator[str]:

@@ -55,6 +55,13 @@ def tidy(cell: str) -> str:
     )
 
 
+def tidy_all(cells: list[str]) -> list[str]:
+    """`tidy` of each cell."""
+    joined = "".join(cells)
+    only_spaces_to_strip = joined.isascii() and "\x1a" not in joined
+    return list(map(str.strip if only_spaces_to_strip else tidy, cells))
+
+
 def _readings(data: bytes) -> str:
     """A stretch of the text in each likely code page: only its reader can tell the right one."""
     stretch = re.search(rb"[A-Za-z]{0,8}[\x80-\xff][^\r\n]{0,15}", data[: 2**20])

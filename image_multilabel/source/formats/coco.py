@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelRows,
+    LabelsRead,
+)
 from image_multilabel.source.splits import split_names
 
 _EXPORT_AGAIN = "Correct it, or export the file again."
@@ -28,7 +35,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
             continue
         try:
             names = _by_id(file, "categories", "name")
-            rows = list(_rows(file, names))
+            rows = LabelRows.of(list(_rows(file, names)))
         except (KeyError, TypeError, AttributeError) as error:
             lack = (
                 f"an entry has no {error}" if isinstance(error, KeyError) else "a part is missing"

@@ -8,7 +8,7 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import Context, Labelling, LabelRow
+from image_multilabel.source.labelling import Context, Labelling, LabelRow, LabelRows
 
 
 def read(context: Context) -> Labelling:
@@ -26,7 +26,7 @@ def read(context: Context) -> Labelling:
         rows[first] = LabelRow(first, Labels(tuple(found[image] for image in (first, *others))))
         rows |= {image: LabelRow(image, None) for image in others}
     merged = f"; {len(copies):,} images lie in several and have several labels" if copies else ""
-    return Labelling("", rows.values(), f"class folders{merged}")
+    return Labelling("", LabelRows.of(rows.values()), f"class folders{merged}")
 
 
 def _classes_by_folder(images: ImageIndex) -> dict[str, str]:
@@ -69,8 +69,6 @@ def _copies(classes: dict[int, str], images: ImageIndex) -> list[list[int]]:
                     continue
         return [group for group in finer.values() if len(group) > 1]
 
-    groups = regroup(
-        [classes], lambda i: (images.folder(i).split, images.names[i].rpartition("/")[2])
-    )
+    groups = regroup([classes], lambda i: (images.split(i), images.names[i].rpartition("/")[2]))
     groups = regroup(groups, lambda image: storage.size(images.paths[image]))
     return regroup(groups, lambda image: storage.sha256(images.paths[image]))

@@ -6,7 +6,14 @@ from typing import Any
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source.files.text import IMAGE_NAME, tidy
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelRows,
+    LabelsRead,
+)
 from image_multilabel.source.splits import split_names
 
 _Choice = tuple[str, str]
@@ -24,7 +31,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
     labellings, used = [], {}
     for file in files:
         try:
-            rows = list(_rows(file, context))
+            rows = LabelRows.of(list(_rows(file, context)))
         except (KeyError, TypeError, AttributeError):
             cause = "a task is not as Label Studio writes them"
             raise SourceError.of(

@@ -1,30 +1,34 @@
 """Labels that `labels.pattern` finds in each filename."""
 
+import functools
 import re
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, quote
-from image_multilabel.source.labelling import Context, Labelling, LabelRow
+from image_multilabel.source.labelling import Context, Labelling, LabelRows
 from image_multilabel.source.tables import tags
 
 
 def read(pattern: str, context: Context) -> Labelling:
     search = re.compile(pattern).search
     separator = context.settings.labels.separator or tags.NONE
-    known: dict[tuple[str, ...], Labels[str]] = {}
-    rows = []
-    for image, name in enumerate(context.images.names):
-        if match := search(name):
-            groups = match.groups("") or (match[0],)
-            if groups not in known:
-                found = (tag for group in groups for tag in tags.split(group, separator) or ())
-                known[groups] = Labels(tuple(found))
-            rows.append(LabelRow(image, known[groups]))
-    if not rows:
+
+    @functools.cache
+    def labels_in(groups: tuple[str, ...]) -> Labels[str]:
+        return Labels(tuple(tag for group in groups for tag in tags.split(group, separator) or ()))
+
+    images, labels = [], []
+    for image, match in enumerate(map(search, context.images.names)):
+        if match:
+            images.append(image)
+            labels.append(labels_in(match.groups("") or (match[0],)))
+    if not images:
         raise SourceError.of(
             "no labels",
             context.images.names[0],
             f"`pattern` {quote(pattern)} is found in no filename, such as this one",
             "Correct it. It is searched in the path from the source folder, with / between parts.",
         )
+    size = len(images)
+    rows = LabelRows(images, labels, [None] * size, [None] * size, [()] * size, [""] * size)
     return Labelling("", rows, f"file names, by the pattern {quote(pattern)}")

@@ -7,7 +7,14 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, quote
 from image_multilabel.settings import SPLIT_SYNONYMS, Meaning
 from image_multilabel.source.files import text
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelRows,
+    LabelsRead,
+)
 from image_multilabel.source.tables.values import Values
 
 _CLASS_FILE = re.compile(r"(.*)ImageSets/Main/([^/]+)_(train|val|trainval|test)\.txt")
@@ -58,4 +65,4 @@ def _read_split(root: str, split: str, files: dict[str, LabelFile], context: Con
     # trainval has no split of its own: it repeats train and val.
     first = next(iter(files.values())).name
     finding = f"Pascal VOC, with the other classes' {split} files"
-    return Labelling(first, rows, finding, SPLIT_SYNONYMS.get(split), tuple(files))
+    return Labelling(first, LabelRows.of(rows), finding, SPLIT_SYNONYMS.get(split), tuple(files))

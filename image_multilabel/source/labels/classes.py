@@ -32,18 +32,24 @@ class ClassNames:
 
     def _translate(self, labels: Labels[str]) -> Labels[str] | str:
         """The labels by their final names, sorted; or a name among them that is no class."""
-        mentioned = positive = set(self.names(labels.positive))
-        if labels.unknown or labels.negative:
-            unknown = set(self.names(labels.unknown)) - positive
-            negative = set(self.names(labels.negative)) - positive - unknown
-            mentioned = positive | unknown | negative
-            translated = in_order(positive, negative, unknown, labels.rest_unknown)
+        positive, negative, unknown, rest_unknown = labels
+        if self._rename or self._no_label or negative or unknown:
+            translated = self._renamed(labels)
+            mentioned = {*translated.positive, *translated.negative, *translated.unknown}
         else:
-            translated = Labels(tuple(sorted(positive)), (), (), labels.rest_unknown)
+            mentioned = set(positive)
+            translated = Labels._make((tuple(sorted(mentioned)), (), (), rest_unknown))
         if self._allowed and not mentioned <= self._allowed:
             return min(mentioned - self._allowed)
         self._seen |= mentioned
         return labels if labels == translated else translated
+
+    def _renamed(self, labels: Labels[str]) -> Labels[str]:
+        """Where several names become one, positive wins over unknown, and unknown over negative."""
+        positive = set(self.names(labels.positive))
+        unknown = set(self.names(labels.unknown)) - positive
+        negative = set(self.names(labels.negative)) - positive - unknown
+        return in_order(positive, negative, unknown, labels.rest_unknown)
 
     def names(self, labels: Sequence[str]) -> Sequence[str]:
         if not self._rename and not self._no_label:
@@ -98,7 +104,7 @@ class ClassIndexer:
         index_of = self._index.__getitem__
         positive = tuple(sorted(map(index_of, labels.positive)))
         if not labels.unknown and not labels.rest_unknown:
-            return Labels(positive)
+            return Labels._make((positive, (), (), False))
         negative, unknown = (
             tuple(map(index_of, labels.negative)),
             tuple(map(index_of, labels.unknown)),

@@ -1,12 +1,14 @@
 """Joins rows to images by name, and merges what several rows say of one image."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import NamedTuple, cast
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import Meaning
+from image_multilabel.source.bulk import named_tuples
 from image_multilabel.source.labelling import Context, Labelling, LabelRow, setting
 from image_multilabel.source.labels.classes import ClassNames, Scope, in_order
 
@@ -44,25 +46,73 @@ class LabelMerger:
     def add(self, labelling: Labelling) -> None:
         scope = self._classes.scope(labelling)
         self.lists_train |= labelling.split == "train"
+        if labelling.has_labels:
+            self.splits |= {split or labelling.split for split in set(labelling.rows.splits)}
+        first: dict[int, Annotation] = {}
+        repeats: dict[int, list[Annotation]] = defaultdict(list)
+        for image, entry in self._annotate(labelling, scope):
+            if image is not None and entry and first.setdefault(image, entry) is not entry:
+                repeats[image].append(entry)
+        entries = self.entries
+        for image, entry in first.items():
+            if image in repeats:
+                for other in repeats[image]:
+                    self._check_agreement(image, entry, other, labels_too=not labelling.rows_add_up)
+                if labelling.rows_add_up:
+                    entry = self._add_up(image, [entry, *repeats[image]])
+            earlier = entries[image]
+            entries[image] = self._merge(image, earlier, entry) if earlier else entry
+
+    def _annotate(
+        self, labelling: Labelling, scope: Scope
+    ) -> Iterator[tuple[int | None, Annotation | None]]:
+        """Each row's image and annotation. Plain rows are done in bulk, the others one by one."""
+        rows, names = labelling.rows, self._images.names
         folder = labelling.file.rpartition("/")[0]
         # A table among its images speaks of those, not of their namesakes elsewhere.
         home = f"{folder}/" if folder and self._images.holds_images(folder) else ""
-        first: dict[int, Annotation] = {}
-        repeats: dict[int, list[Annotation]] = defaultdict(list)
-        for row in labelling.rows:
-            if labelling.has_labels:
-                self.splits.add(row.split or labelling.split)
-            image = self._find(row, labelling, folder, home)
-            entry = None if image is None else self._entry(image, row, labelling, scope)
-            if image is not None and entry and first.setdefault(image, entry) is not entry:
-                repeats[image].append(entry)
-        for image, entry in first.items():
-            for other in repeats.get(image, ()):
-                self._check_agreement(image, entry, other, labels_too=not labelling.rows_add_up)
-            if labelling.rows_add_up and image in repeats:
-                entry = self._add_up(image, [entry, *repeats[image]])
-            earlier = self.entries[image]
-            self.entries[image] = self._merge(image, earlier, entry) if earlier else entry
+        images = self._plainly_named(labelling, folder, home)
+        translate = self._classes.translate
+        labels = [
+            translate(given) if image is not None and type(given) is Labels else None
+            for image, given in zip(images, rows.labels, strict=True)
+        ]
+        entries: list[Annotation | None] = list(
+            named_tuples(
+                Annotation,
+                file=repeat(labelling.file)
+                if labelling.file
+                else map(names.__getitem__, cast(Sequence[int], rows.images)),
+                line=rows.lines,
+                labels=labels,
+                scope=repeat(scope),
+                split=[split or labelling.split for split in rows.splits],
+                fields=rows.fields,
+                group=rows.groups,
+            )
+        )
+        for number in [n for n, found in enumerate(labels) if type(found) is not Labels]:
+            row = rows.row(number)
+            image = images[number] = self._find(row, labelling, folder, home)
+            entries[number] = None if image is None else self._entry(image, row, labelling, scope)
+        return zip(images, entries, strict=True)
+
+    def _plainly_named(self, labelling: Labelling, folder: str, home: str) -> list[int | None]:
+        """Each row's image, or None where finding it, or checking its place, takes more care."""
+        index = self._images
+        if not labelling.file:
+            return list(cast(Sequence[int], labelling.rows.images))
+        images = index.find_plain(cast(Sequence[str], labelling.rows.images), folder)
+        if not home and labelling.split not in index.folder_splits:
+            return images
+        return [
+            image
+            if image is not None
+            and index.names[image].startswith(home)
+            and index.split(image) in (None, labelling.split or index.split(image))
+            else None
+            for image in images
+        ]
 
     def reject(self, image: int, kind: str, entry: Annotation, cause: str, remedy: str) -> None:
         name = self._images.names[image]

@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from image_multilabel import limits
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, quote
 from image_multilabel.settings import LabelSettings, Meaning
+from image_multilabel.source.bulk import named_tuples
 from image_multilabel.source.labelling import past_limit, setting
 from image_multilabel.source.tables import lists, tags, vocabulary
 from image_multilabel.source.tables.layout import Tags, Wide, cells_for_each, commonly_repeats
@@ -51,19 +56,22 @@ def read_wide(table: Table, layout: Wide, settings: LabelSettings) -> Cells:
             totals[meaning_of[cell]] = totals.get(meaning_of[cell], 0) + rows
     rest_unknown = totals["unknown"] > totals["negative"]
 
+    samples, sample_of_row = _distinct_rows(layout.columns)
+
     def listed(meaning: Meaning) -> list[tuple[str, ...]]:
-        found: list[tuple[str, ...]] = [()] * len(table.lines)
+        found: list[tuple[str, ...]] = [()] * len(samples)
         for name, column, meaning_of in zip(names, layout.columns, meanings, strict=True):
-            for row in column.rows_with(c for c in meaning_of if meaning_of[c] == meaning):
-                found[row] += (name,)
+            has_meaning = np.array([meaning_of[cell] == meaning for cell in column.values])
+            for sample in np.flatnonzero(has_meaning[column.codes[samples]]).tolist():
+                found[sample] += (name,)
         return found
 
-    shared: dict[Labels[str], Labels[str]] = {}
     rarer = listed("negative" if rest_unknown else "unknown")
-    labels = []
-    for positive, others in zip(listed("positive"), rarer, strict=True):
-        made = Labels(positive, others, (), True) if rest_unknown else Labels(positive, (), others)
-        labels.append(shared.setdefault(made, made))
+    distinct = [
+        Labels(positive, others, (), True) if rest_unknown else Labels(positive, (), others)
+        for positive, others in zip(listed("positive"), rarer, strict=True)
+    ]
+    labels = list(map(distinct.__getitem__, sample_of_row.tolist()))
 
     crosses_only = all(
         vocabulary.meaning(cell) != "negative" and vocabulary.value_key(cell) != "-1"
@@ -72,6 +80,18 @@ def read_wide(table: Table, layout: Wide, settings: LabelSettings) -> Cells:
     )
     bad = _bad_cells(table, layout.columns, values) | misfits(table, short_is_fine=crosses_only)
     return Cells(labels, bad, "one column for each class", tuple(names))
+
+
+def _distinct_rows(columns: Sequence[Column]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """One row for each combination of cells, and for every row its combination's place."""
+    combined, bound = np.zeros(len(columns[0].codes), np.int64), 1
+    for column in columns:
+        if bound * len(column.values) > np.iinfo(np.int64).max:
+            combined, bound = np.unique(combined, return_inverse=True)[1], len(combined)
+        combined = combined * len(column.values) + column.codes.astype(np.int64)
+        bound *= len(column.values)
+    _, samples, places = np.unique(combined, return_index=True, return_inverse=True)
+    return samples, places
 
 
 def tag_style(
@@ -97,8 +117,12 @@ def read_tags(
     """`key` is the column of what is labelled."""
     column, separator = layout.column, style.separator
     whole = set(settings.no_label)
-    split = [(cell,) if cell in whole else tags.split(cell, separator) for cell in column.values]
-    names = {tag for found in split for tag in found or ()}
+    split = tags.split_all(column.values, separator)
+    if whole:
+        split = [
+            (c,) if c in whole else found for c, found in zip(column.values, split, strict=True)
+        ]
+    names = set(chain.from_iterable(filter(None, split)))
     if len(names) > limits.CLASSES:
         raise past_limit(table.file, f"{len(names):,} classes", limits.CLASSES)
     if all(_WHOLE_FLOAT.search(tag) and vocabulary.NUMBER.fullmatch(tag) for tag in names):
@@ -120,10 +144,16 @@ def read_tags(
     adds_up = layout.value is not None or style.rows_add_up
     rest_unknown = values.given(BLANK) == "unknown"
     if layout.value is None:
-        distinct = [
-            Labels(f or (), rest_unknown=rest_unknown and (adds_up or not f)) for f in split
-        ]
-        labels = [distinct[code] for code in column.codes.tolist()]
+        distinct = list(
+            named_tuples(
+                Labels,
+                positive=[found or () for found in split],
+                negative=repeat(()),
+                unknown=repeat(()),
+                rest_unknown=(adds_up or not f for f in split) if rest_unknown else repeat(False),
+            )
+        )
+        labels = list(map(distinct.__getitem__, column.codes.tolist()))
     else:
         gaps = cells_for_each(key, column).min() < len(column.values)
         values.refuse_doubt(table, [layout.value], gaps=gaps)

@@ -16,6 +16,7 @@ from image_multilabel.source.tables import header, table
 from image_multilabel.source.tables.header import IsKey
 from image_multilabel.source.tables.table import Line, Table
 
+_BLOCK_CHARACTERS = 2**15
 _SPACES = " "
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "pipes", _SPACES: "spaces"}
 _SPACED_CELL = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
@@ -44,14 +45,21 @@ def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
 
 
 def lines_of(data: bytes, encoding: str, file: str) -> Iterator[str]:
+    return itertools.chain.from_iterable(_blocks_of_lines(data, encoding, file))
+
+
+def _blocks_of_lines(data: bytes, encoding: str, file: str) -> Iterator[list[str]]:
     stream = io.TextIOWrapper(io.BytesIO(data), encoding)
-    for number in itertools.count(1):
-        line = stream.readline(limits.LINE_CHARACTERS + 1)
-        if len(line) > limits.LINE_CHARACTERS:
+    number = 0
+    while block := stream.read(_BLOCK_CHARACTERS):
+        *lines, unfinished = block.split("\n")
+        yield [line.lstrip("\ufeff") + "\n" for line in lines]
+        last = unfinished + stream.readline(limits.LINE_CHARACTERS + 1)
+        number += len(lines) + 1
+        if len(last) > limits.LINE_CHARACTERS:  # The block's other lines are short.
             raise past_limit(file, "a line of too many characters", limits.LINE_CHARACTERS, number)
-        if not line:
-            return
-        yield line.lstrip("\ufeff")
+        if last:
+            yield [last.lstrip("\ufeff")]
 
 
 def _split(lines: Iterator[str], delimiter: str, file: str) -> Iterator[Line]:
@@ -109,7 +117,7 @@ def _sniff(data: bytes, encoding: str, file: str, is_key: IsKey) -> str:
 def _refuse_swallowed_rows(made: Table, delimiter: str, is_key: IsKey) -> None:
     """Two stray quotes make valid CSV in which the rows between them are one cell."""
     for column in made.columns:
-        for cell in (value for value in column.values if "\n" in value):
+        for cell in [value for value in column.values if "\n" in value]:
             later = (line.split(delimiter) for line in cell.split("\n")[1:])
             if any(len(cells) > 1 and any(is_key(c.strip()) for c in cells) for cells in later):
                 line = made.lines[column.rows_with([cell])[0]]

@@ -22,7 +22,9 @@ def gather(
     file: str, lines: Iterable[Line], is_key: IsKey, *, spaced: bool = False, **details: Any
 ) -> Table:
     """Makes a table of rows of cells. `spaced` says that only spaces set the cells apart."""
-    filled = (line for line in lines if tidy("".join(line[1])))
+    filled = (
+        line for line in lines if (row := line[1]) and (row[0].isalnum() or tidy("".join(row)))
+    )
     top = list(itertools.islice(filled, SAMPLE_ROWS))
     if not top:
         return Table(file, [], [], **details)
@@ -45,7 +47,8 @@ def gather(
         return replace(made, columns=named)
 
     names = sample[header][1]
-    rows = (line for line in rows if line[1] != top[header][1])  # Files joined end to end.
+    heading = top[header][1]
+    rows = (line for line in rows if line[1] != heading)  # Files joined end to end.
     if spaced and len(names) == 2 and vocabulary.is_key_header(names[0]):
         rows = _with_tags_joined(rows, 1, spaced)
     elif widths == {len(names) + 1} and _first_name_is_missing(names, key_column, spaced):

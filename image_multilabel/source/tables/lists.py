@@ -17,6 +17,8 @@ _NAME_KEYS = ("label", "displayName", "name", "class", "category", "tag")
 
 
 def are_lists(cells: Collection[str]) -> bool:
+    if {cell[:1] for cell in cells}.isdisjoint(_BRACKETS) and "(" not in "".join(cells):
+        return False
     filled = [_from_r(cell) for cell in cells if cell]
     if not any(cell[0] in _BRACKETS for cell in filled):
         return False

@@ -1,12 +1,11 @@
 """Turns a table into a Labelling."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
-from image_multilabel.source.labelling import Context, Labelling, LabelRow
+from image_multilabel.source.labelling import Context, Labelling, LabelRows
 from image_multilabel.source.splits import split_names
 from image_multilabel.source.tables import cells, join, layout, roles, vocabulary
 from image_multilabel.source.tables.table import Column, Table
@@ -88,8 +87,9 @@ def _read(columns: Columns, style: cells.TagStyle, context: Context) -> Labellin
     used = {columns.key, columns.splits, columns.group, *columns.kept, *chosen.columns}
     if left_out := [c.name or "(no name)" for c in labelled.columns if c not in used]:
         parts.append(f"columns left out: {listing(left_out, 30)}")
-    rows = _rows(columns, (bad.get(row, labels) for row, labels in enumerate(found.labels)))
-    rows = itertools.chain(rows, columns.joined.unpartnered if columns.joined else ())
+    rows = _rows(columns, found.labels, bad)
+    if columns.joined:
+        rows = rows.followed_by(LabelRows.of(columns.joined.unpartnered))
     split = _own_split(table)
     return Labelling(table.file, rows, "; ".join(parts), split, found.classes, found.rows_add_up)
 
@@ -99,8 +99,8 @@ def _splits_only(columns: Columns) -> Labelling:
     if not columns.splits and vocabulary.names_split_table(file):
         _refuse_numbered_splits(columns)
     if not columns.splits and not own_split:
-        return Labelling(file, [], "no labels; not used", has_labels=False)
-    rows = _rows(columns, itertools.repeat(None))
+        return Labelling(file, LabelRows.of([]), "no labels; not used", has_labels=False)
+    rows = _rows(columns, [None] * len(columns.table.lines), {})
     return Labelling(file, rows, "no labels; gives splits", own_split, has_labels=False)
 
 
@@ -124,21 +124,28 @@ def _own_split(table: Table) -> str | None:
     return split_names.of_name(table.sheet) or split_names.of_label_file(table.file)
 
 
-def _rows(columns: Columns, labels: Iterable[Labels[str] | Problem | None]) -> Iterator[LabelRow]:
-    table, images, splits, _, _, kept, group = columns
-    split_of = dict(zip(splits.values, roles.splits_in(splits), strict=True)) if splits else {}
-    for line, image, found, split_cell, fields, group_cell in zip(  # noqa: B905 - some never end
-        table.lines,
-        images,
-        labels,
-        splits or itertools.repeat(""),
-        zip(*kept, strict=True) if kept else itertools.repeat(()),
-        group or itertools.repeat(""),
-    ):
-        split = split_of.get(split_cell)
-        if isinstance(split, ValueError):
-            cause = f"{quote(split_cell)} is no split"
-            problem = Problem("bad cell", table.file, line, cause, f"Correct it: {split}.")
-            yield LabelRow(image, problem, line)
-        else:
-            yield LabelRow(image, found, line, split, fields, group_cell)
+def _rows(
+    columns: Columns, labels: Sequence[Labels[str] | None], bad: Mapping[int, Problem]
+) -> LabelRows:
+    size = len(columns.table.lines)
+    splits, bad_splits = _splits(columns.table, columns.splits)
+    checked: list[Labels[str] | Problem | None] = list(labels)
+    for row, problem in {**bad, **bad_splits}.items():
+        checked[row] = problem
+    fields = list(zip(*columns.kept, strict=True)) if columns.kept else [()] * size
+    groups = list(columns.group) if columns.group else [""] * size
+    return LabelRows(list(columns.images), checked, columns.table.lines, splits, fields, groups)
+
+
+def _splits(table: Table, column: Column | None) -> tuple[list[str | None], dict[int, Problem]]:
+    """The split of each row, and the problem of each row whose cell is no split."""
+    if not column:
+        return [None] * len(table.lines), {}
+    split_of = dict(zip(column.values, roles.splits_in(column), strict=True))
+    valid = {cell: split for cell, split in split_of.items() if isinstance(split, str)}
+    problems = {}
+    for row in column.rows_with(split_of.keys() - valid.keys()):
+        cell = column.values[column.codes[row]]
+        cause, remedy = f"{quote(cell)} is no split", f"Correct it: {split_of[cell]}."
+        problems[row] = Problem("bad cell", table.file, table.lines[row], cause, remedy)
+    return list(map(valid.get, column)), problems

@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from image_multilabel import limits
 from image_multilabel.problems import SourceError, quote, suggest
-from image_multilabel.source.files.text import tidy
+from image_multilabel.source.files.text import tidy, tidy_all
 from image_multilabel.source.labelling import past_limit
 
 Line = tuple[int, list[str]]
 """A row's line number and cells."""
 
 _CELLS_AT_A_TIME = 500_000
+_ROWS_AT_A_TIME = 500  # Few enough to stay in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ class Column:
 
     def rows_with(self, values: Iterable[str]) -> list[int]:
         wanted = set(values)
+        if not wanted:
+            return []
         chosen = np.array([value in wanted for value in self.values])
         return list(np.flatnonzero(chosen[self.codes]).tolist())
 
@@ -86,15 +89,17 @@ def from_lines(file: str, names: Sequence[str], lines: Iterable[Line], **details
     numbers = array("L")
     misfits = {}
     lines = iter(lines)
-    while block := list(itertools.islice(lines, _CELLS_AT_A_TIME // (width + 1) + 1)):
-        for number, cells in block:
-            if len(cells) != width:
+    block_size = min(_ROWS_AT_A_TIME, _CELLS_AT_A_TIME // (width + 1) + 1)
+    while block := list(itertools.islice(lines, block_size)):
+        block_numbers, rows = zip(*block, strict=True)
+        if set(map(len, rows)) != {width}:
+            for row, cells in enumerate(rows, len(numbers)):
                 if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-                    misfits[len(numbers)] = len(cells) - width
+                    misfits[row] = len(cells) - width
                 cells[:] = cells[:width] + [""] * (width - len(cells))
-            numbers.append(number)
+        numbers.extend(block_numbers)
         check_shape(file, len(numbers), width)
-        for builder, column in zip(builders, zip(*(c for _, c in block), strict=True), strict=True):
+        for builder, column in zip(builders, zip(*rows, strict=True), strict=True):
             builder.extend(column)
     columns = [builder.finish(tidy(name)) for builder, name in zip(builders, names, strict=True)]
     for built in columns:
@@ -148,11 +153,15 @@ class _ColumnBuilder:
         codes = list(map(self._code_of.__getitem__, cells))
         if len(self._code_of) > 256 and self._codes.typecode == "B":
             self._codes = array("I", self._codes)
-        self._codes.extend(codes)
+        if self._codes.typecode == "B":
+            self._codes.frombytes(bytes(codes))  # Several times as fast as `fromlist`.
+        else:
+            self._codes.fromlist(codes)
 
     def finish(self, name: str) -> Column:
-        values, codes = list(map(tidy, self._code_of)), np.asarray(self._codes)
-        if values == list(self._code_of):
+        cells, codes = list(self._code_of), np.asarray(self._codes)
+        values = tidy_all(cells)
+        if values == cells:
             return Column(name, values, codes)
         merged: dict[str, int] = {}
         new_codes = [merged.setdefault(value, len(merged)) for value in values]

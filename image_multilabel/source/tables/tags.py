@@ -1,5 +1,6 @@
 """Splits cells into tags, by the separator that the column gives evidence for."""
 
+import functools
 import itertools
 import re
 import sys
@@ -46,6 +47,14 @@ def split(cell: str, separator: str) -> tuple[str, ...] | None:
         parts = cell.split(None if separator == " " else separator)
     # Interned, a name is held once and not once for each cell.
     return tuple(map(sys.intern, filter(None, map(str.strip, parts))))
+
+
+def split_all(cells: list[str], separator: str) -> list[tuple[str, ...] | None]:
+    """`split` of each cell, with each distinct tag stripped only once."""
+    if separator not in MARKS or "(" in "".join(cells):
+        return [split(cell, separator) for cell in cells]
+    stripped = functools.cache(str.strip)
+    return [tuple(filter(None, map(stripped, cell.split(separator)))) for cell in cells]
 
 
 def detect(cells: Collection[str], hints: Hints) -> str:

@@ -1,0 +1,16 @@
+"""Makes millions of named tuples without a Python call for each."""
+
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Any, TypeVar
+
+_Tuple = TypeVar("_Tuple", bound=tuple[Any, ...])
+
+
+def named_tuples(kind: type[_Tuple], **columns: Iterable[Any]) -> Iterator[_Tuple]:
+    """One `kind` for each row of the columns, which are given by field name.
+
+    It ends with the shortest column, so a field that never varies can be `repeat(value)`.
+    """
+    in_order = [columns[field] for field in kind._fields]  # type: ignore[attr-defined]
+    return map(tuple.__new__, repeat(kind), zip(*in_order, strict=False))
