@@ -41,7 +41,7 @@ class LabelRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: Collection[LabelRow]) -> Self:
-        return cls._make(list(map(itemgetter(place), rows)) for place in range(len(cls._fields)))
+        return cls(*(list(map(itemgetter(place), rows)) for place in range(len(cls._fields))))
 
     def row(self, number: int) -> LabelRow:
         return LabelRow._make([column[number] for column in self])

@@ -65,10 +65,14 @@ def _garbage_collection_paused() -> Iterator[None]:
     if not gc.isenabled():
         yield
         return
+    gc.collect(1)  # The caller's young objects are not to be aged unexamined below.
     gc.disable()
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # Moves the plan to the oldest generation without a walk.
+            gc.freeze()
+            gc.unfreeze()
         gc.enable()
 
 
