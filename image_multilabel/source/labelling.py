@@ -47,7 +47,7 @@ class LabelRows(NamedTuple):
         return LabelRow._make([column[number] for column in self])
 
     def followed_by(self, others: Self) -> Self:
-        return self._make([*first, *second] for first, second in zip(self, others, strict=True))
+        return type(self)(*([*first, *second] for first, second in zip(self, others, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
