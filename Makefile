@@ -7,7 +7,7 @@ DEMO_DIR ?= build/demo
 BENCH_DISK ?= build/bench_disk
 LITDATA_VENV ?= .venv-litdata
 
-.PHONY: demo test test-install lint bench bench-scale constraints
+.PHONY: demo test test-quick test-install lint bench bench-scale constraints
 
 demo: $(READY)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/tfds build image_multilabel --manual_dir dummy_data --data_dir $(DEMO_DIR)
@@ -15,6 +15,9 @@ demo: $(READY)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+test-quick: $(READY)
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 # The wheel is built from the sdist, so this tries both.
 test-install: $(READY)
@@ -26,6 +29,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: export LITDATA_PYTHON = $(abspath $(LITDATA_VENV))/bin/python
 bench: $(READY) $(LITDATA_VENV)/.ready

@@ -37,8 +37,8 @@ def __dir__() -> list[str]:
 
 
 def _register_builder(_tfds: object) -> None:
-    # If it is our hooks that are importing TFDS, the builder cannot be defined yet.
-    if f"{__name__}.writing.tfds_hooks" not in sys.modules:
+    # If it is the builder's base class that is importing TFDS, the builder cannot be defined yet.
+    if f"{__name__}.tfds_compat.builder_base" not in sys.modules:
         importlib.import_module(f"{__name__}.{_HOMES['Builder']}")
 
 

@@ -25,9 +25,9 @@ with epy.lazy_imports():  # Each command pays only for what it uses, and --help 
     from image_multilabel.reading import dataset, looking
     from image_multilabel.source import plan_checks, scaffold
     from image_multilabel.versions import diff as differences
-    from image_multilabel.versions import fingerprint, statistics, stored, transfer
+    from image_multilabel.versions import fingerprint, location, stored, summary, transfer
     from image_multilabel.views import text
-    from image_multilabel.writing import check as checking
+    from image_multilabel.workflows import check as checking
 
 app = typer.Typer(
     help="Turns folders of images and their labels into checked, versioned TensorFlow datasets.",
@@ -42,7 +42,10 @@ Source = Annotated[
     str, typer.Argument(metavar="DIR", help="The folder of images, or a .toml file.")
 ]
 Name = Annotated[
-    str, typer.Argument(metavar="NAME", help="name:1.0.0, or name for the highest version.")
+    str,
+    typer.Argument(
+        metavar="NAME", help="name:1.0.0, name/config:1.0.0, or name for the highest version."
+    ),
 ]
 DataDir = Annotated[
     str | None,
@@ -94,7 +97,7 @@ def init(
 def check(source: Source, as_json: AsJson = False, workers: Workers = None) -> None:
     """Find everything that a build would, without building."""
     try:
-        plan, errors, skipped, warnings = checking.check(settings.load(source), workers)
+        plan, (errors, skipped, warnings) = checking.run(settings.load(source), workers)
     except SourceError as error:
         plan, errors, skipped, warnings = None, error.problems, [], []
     overview = plan.overview() if plan else None
@@ -125,6 +128,9 @@ def build(
             "--register-checksums", "--register_checksums", help="Write the checksum file."
         ),
     ] = False,
+    config: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Build this config only, not all.")
+    ] = None,
 ) -> None:
     """Build a folder into a dataset."""
     api.build(
@@ -133,13 +139,14 @@ def build(
         overwrite=overwrite,
         workers=workers,
         register_checksums=register_checksums,
+        config=config,
     )
 
 
 @app.command()
 def info(name: Name, data_dir: DataDir = None) -> None:
     """Print a dataset's splits, sizes, class counts and skipped files."""
-    print(text.info(statistics.summarize(stored.find(name, data_dir))))
+    print(text.info(summary.summarize(stored.find(name, data_dir))))
 
 
 @app.command()
@@ -210,7 +217,7 @@ def publish(
     data_dir: DataDir = None,
 ) -> None:
     """Copy a dataset to where the team can reach it."""
-    print(transfer.copy(name, stored.data_dir_or_default(data_dir), to, share=True))
+    print(transfer.copy(name, location.data_dir_or_default(data_dir), to, share=True))
 
 
 @app.command()
@@ -222,7 +229,7 @@ def pull(
     data_dir: DataDir = None,
 ) -> None:
     """Copy a published dataset to this machine."""
-    print(transfer.copy(name, origin, stored.data_dir_or_default(data_dir), share=False))
+    print(transfer.copy(name, origin, location.data_dir_or_default(data_dir), share=False))
 
 
 @app.command()
@@ -246,7 +253,13 @@ def extract(
     options = extraction_options.Options(
         image_key, label_key, name_key, label_kind, sides, max_value
     )
-    extraction.extract(inputs, to, data_dir, options, print)
+    prepared = extraction.prepare(inputs, data_dir, options)
+    for finding in prepared.findings:
+        print(finding, flush=True)
+    images, extracted = extraction.write(prepared, to)
+    for warning in extracted.warnings:
+        console.warn(warning)
+    print(f"Wrote {count(images, 'image')} of {count(len(extracted.class_names), 'class')} to {to}")
 
 
 def _set_up_process() -> None:

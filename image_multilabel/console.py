@@ -33,6 +33,8 @@ def showing_progress() -> AbstractContextManager[None]:
 
 def _bar(title: str, total: int | None, unit: str) -> Any:
     """A bar with rate and time left, which appears once the work has taken a second."""
+    if total == 0 and not unit:  # Waiting has nothing to count.
+        tell(title)
     return tqdm(
         desc=title,
         total=total,

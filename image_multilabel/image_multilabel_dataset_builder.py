@@ -1,26 +1,40 @@
 """The TFDS builder."""
 
-import fnmatch
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import tensorflow_datasets as tfds
-from etils import epath, epy
+from etils import epy
 
-from image_multilabel import settings, storage
+from image_multilabel import storage
+from image_multilabel.building import targets
+from image_multilabel.building.request import BuildRequest
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import Source
-from image_multilabel.versions import stored
-from image_multilabel.writing import origin, tfds_hooks
-from image_multilabel.writing.request import Request
+from image_multilabel.tfds_compat import builder_base, command_patch
+from image_multilabel.versions import location
 
 with epy.lazy_imports():  # A program that only loads needs none of these.
-    from image_multilabel.writing import build, plain
+    from image_multilabel.building import generation, subclass_file
+    from image_multilabel.tfds_compat import features, sharding
+    from image_multilabel.workflows import build
+
+_Example = dict[str, Any]
 
 
-class Builder(tfds_hooks.HookedBuilder):
+class Builder(builder_base.ReopenableBuilder):
     """Builds a multi-label image dataset from a folder of images and their labels.
+
+    A subclass may override `_features`, `_transform` and `_generate_examples`:
+
+        class Builder(image_multilabel.Builder):
+            def _features(self):
+                return super()._features() | {"area": np.float32}
+
+            def _generate_examples(self, *args, **kwargs):
+                for key, example in super()._generate_examples(*args, **kwargs):
+                    yield key, {**example, "area": example["height"] * example["width"]}
 
     Args:
         source: The folder, or its `.toml` file. A subclass whose module lies beside a
@@ -29,49 +43,50 @@ class Builder(tfds_hooks.HookedBuilder):
         version: The version to open. By default, that of `source`, or else the highest built.
         file_format: "tfrecord" (the default), "array_record" or "parquet".
         workers: The number of processes for image work, by default one for each core.
+        config: The name of a `[configs.NAME]` in dataset.toml. By default, the first.
     """
 
     VERSION = tfds.core.Version("1.0.0")
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Pass the folder of your images and labels as --manual_dir."
 
-    def __init__(
-        self,
-        *,
-        source: storage.PathLike | Source | None = None,
-        data_dir: storage.PathLike | None = None,
-        version: Any = None,
-        file_format: Any = None,
-        workers: int | None = None,
-        config: None = None,
-    ) -> None:
-        if config is not None:
-            raise ValueError(f"This builder has no configs, and was given {config!r}.")
-        # `tfds build image_multilabel/source=2024` passes a number.
-        self._given = str(source) if isinstance(source, int | float) else source
-        self._home = stored.data_dir_or_default(data_dir)
-        self._wanted_version = (
-            None if not version or str(version) == "experimental_latest" else str(version)
-        )
-        self._file_format = tfds.core.FileFormat(file_format).value if file_format else None
-        self._workers = workers
-        self._open_for_loading()
+    _job: "generation.Job"
+    """Only there during a build."""
 
     def _info(self) -> Any:
-        # Features depend on the data: a build supplies them, and a load restores the stored ones.
+        """Declares the features. They depend on the labels, so a load restores the stored ones."""
+        if not hasattr(self, "_job"):
+            return tfds.core.DatasetInfo(builder=self)
         return tfds.core.DatasetInfo(
-            builder=self, **(self._prepared.info if self._prepared else {})
+            builder=self,
+            features=tfds.features.FeaturesDict(self._features()),
+            supervised_keys=self._job.schema.supervised_keys,
+            metadata=tfds.core.MetadataDict(class_names=list(self._job.class_names)),
+            **generation.credits(self._job.settings, self._job.cap),
         )
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[str, Any]]]:
-        source = self._source or origin.from_manual_dir(
-            dl_manager.manual_dir, self.name, str(self.version)
-        )
-        splits = plain.splits(source, epath.Path(dl_manager.download_dir))
-        return {name: self._generate_examples(split) for name, split in splits.items()}
+    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[str, _Example]]]:
+        return {name: self._generate_examples(split) for name, split in self._job.splits.items()}
 
-    def _generate_examples(self, split: "plain.Split") -> Iterator[tuple[str, Any]]:
-        """One at a time. A build makes the same examples on every core; see `writing/build.py`."""
-        yield from plain.examples(split)
+    def _generate_examples(self, split: Iterable[_Example]) -> Iterator[tuple[str, _Example]]:
+        """Yields each image of a split under its filename. The workers keep ahead of it."""
+        for example in split:
+            yield example["filename"], example
+
+    def _features(self) -> dict[str, Any]:
+        """The features of the record, by name."""
+        return features.declare(self._job.schema, self._job.class_names)
+
+    def _transform(self, pixels: Any, row: dict[str, Any]) -> Any:
+        """Changes an image before it is resized. It runs in the workers.
+
+        Args:
+            pixels: The upright image at full size, of shape (height, width, channels).
+            row: Its `filename`, the names of its `labels`, and the columns in `keep`.
+        """
+        return pixels
+
+    def _example_writer(self) -> Any:
+        return sharding.example_writer(self.info.file_format)
 
     def download_and_prepare(
         self,
@@ -81,84 +96,110 @@ class Builder(tfds_hooks.HookedBuilder):
         file_format: Any = None,
         permissions: Any = None,
     ) -> None:
-        """Builds the version, unless it is there already. Raises SourceError."""
-        self._refuse_overrides()
-        config = download_config or tfds.download.DownloadConfig()
-        if not (source := self._source_to_build(download_dir, config)):
-            return
-        root = self.data_dir_root
-        file_format = tfds.core.FileFormat(file_format).value if file_format else self._file_format
-        downloads = storage.absolute(download_dir or root / "downloads")
-        build.run(Request(source, root, downloads, config, file_format, self._workers), self)
-        self._open(self.name, str(self.version), root)
+        """Builds the version, or confirms that the built one has this data. Raises SourceError."""
+        options = download_config or tfds.download.DownloadConfig()
+        target = targets.to_build(self._arguments)
+        if not (source := target.source):
+            if manual_dir := self._manual_dir(download_dir, options):
+                source = targets.from_manual_dir(manual_dir, target.location)
+            elif self.is_prepared() and not (
+                options.manual_dir or options.download_mode.overwrite_dataset
+            ):
+                return
+            else:
+                raise targets.nothing_to_build(options.manual_dir)
+        request = BuildRequest(
+            source,
+            target.location,
+            storage.absolute(download_dir or target.location.data_dir / "downloads"),
+            options,
+            _format_name(file_format) or self._arguments.file_format,
+            self._arguments.workers,
+        )
+        self._open_target(target)
+        try:
+            build.run(self._with_hooks_of(source), request)
+        finally:
+            self._open_target(target)
+
+    def __init__(
+        self,
+        *,
+        source: storage.PathLike | Source | None = None,
+        data_dir: storage.PathLike | None = None,
+        version: Any = None,
+        file_format: Any = None,
+        workers: int | None = None,
+        config: Any = None,
+    ) -> None:
+        self._arguments = targets.Arguments(
+            builder_class=type(self),
+            source=_as_path(source),
+            data_dir=location.data_dir_or_default(data_dir),
+            version=None if not version or str(version) == "experimental_latest" else str(version),
+            config=str(getattr(config, "name", config)) if config else None,
+            file_format=_format_name(file_format),
+            workers=workers,
+        )
+        self._open_target(targets.to_load(self._arguments))
 
     def __getstate__(self) -> dict[str, Any]:
-        names = "_given", "_home", "_wanted_version", "_file_format", "_workers"
-        return {name: getattr(self, name) for name in names} | {
-            "opened": (self.name, str(self.version))
-        }
+        return {"_arguments": self._arguments, "_target": self._target}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        name, version = state.pop("opened")
-        self.__dict__.update(state)
-        self._open(name, version, self._home)
+        self._arguments = state["_arguments"]
+        self._open_target(state["_target"])
 
-    @functools.cached_property
-    def _source(self) -> Source | None:
-        given = self._given or origin.folder_of_subclass(type(self))
-        if given is None or isinstance(given, Source):
-            return given
-        return settings.load(given, defaults={"version": str(type(self).VERSION)})
+    @builder_base.classproperty  # type: ignore[untyped-decorator]
+    @classmethod
+    def BUILDER_CONFIGS(cls) -> list[Any]:
+        """The configs in the dataset.toml beside a subclass."""
+        with suppress(SourceError):  # Loading needs no source, and a build reports its faults.
+            return cls._configs_of(None)
+        return []
 
-    def _open_for_loading(self) -> None:
-        """Opens what `tfds.load` would open without this class: loading needs no source."""
-        try:
-            source = self._source
-        except SourceError:
-            if self._given or not self._built_versions(type(self).name):
-                raise
-            source = None
-        name = source.settings.name if source else type(self).name
-        own = source.settings.version if source else str(type(self).VERSION)
-        wanted = self._wanted_version or (own if self._given else "*")
-        built = fnmatch.filter(self._built_versions(name), wanted)
-        exact = settings.VERSION.fullmatch(wanted)
-        self._open(name, built[-1] if built else wanted if exact else own, self._home)
+    @classmethod
+    def _configs_of(cls, source: Any) -> list[Any]:
+        return _configs(targets.read_source(cls, _as_path(source)))
 
-    def _aim_at_source(self) -> None:
-        self.__dict__.pop("_source", None)  # dataset.toml may have been edited since.
-        source, wanted = self._source, self._wanted_version
-        if source and wanted and not fnmatch.fnmatch(source.settings.version, wanted):
-            raise origin.other_version(source, wanted)
-        if source:
-            self._open(source.settings.name, source.settings.version, self._home)
-        elif not wanted:
-            self._open(self.name, str(type(self).VERSION), self._home)
+    def _open_target(self, target: targets.Target) -> None:
+        self.__dict__.pop("_job", None)
+        self._target = target
+        self._open(target.location, _configs(target.source))
 
-    def _source_to_build(self, download_dir: storage.PathLike | None, config: Any) -> Source | None:
-        """None if the dataset is built and there is no source to compare it with."""
-        manual_dir = None if self._source else self._manual_dir(download_dir, config)
-        if not self._source and not manual_dir:
-            if (
-                self.is_prepared()
-                and not config.manual_dir
-                and not config.download_mode.overwrite_dataset
-            ):
-                return None
-            raise origin.nothing_to_build(config.manual_dir)
-        self._aim_at_source()
-        return self._source or origin.from_manual_dir(manual_dir, self.name, str(self.version))
+    def _open_for_building(self) -> None:
+        self._open_target(targets.to_build(self._arguments))
 
-    def _built_versions(self, name: str) -> list[str]:
-        return stored.versions_in(self._home / name)
+    def _declare(self, job: "generation.Job", file_format: str | None = None) -> Any:
+        """Makes `info` that of the version which is being built, and returns it."""
+        self._job = job
+        self.info = self._info()
+        self.info.set_file_format(file_format)
+        return self.info
 
-    def _refuse_overrides(self) -> None:
-        for method in ("_split_generators", "_generate_examples"):
-            if getattr(type(self), method) is not getattr(Builder, method):
-                raise TypeError(
-                    f"{type(self).__name__} overrides {method}, which a build does not go through. "
-                    "Use dataset.toml, or pass a DataFrame to image_multilabel.build."
-                )
+    def _with_hooks_of(self, source: Source) -> "Builder":
+        """This builder; or, if it is no subclass and the source has one, a builder of that."""
+        if type(self) is not Builder or (subclass := subclass_file.load_from(source)) is None:
+            return self
+        builder: Builder = subclass(
+            source=source, data_dir=self.data_dir_root, config=source.config
+        )
+        builder._open_target(self._target)
+        return builder
 
 
-tfds_hooks.adapt_tfds_command()
+def _configs(source: Source | None) -> list[Any]:
+    configs = source.settings.configs.items() if source else ()
+    return [tfds.core.BuilderConfig(name, description=own.description) for name, own in configs]
+
+
+def _as_path(source: Any) -> Any:
+    """`tfds build image_multilabel/source=2024` passes a number."""
+    return str(source) if isinstance(source, int | float) else source
+
+
+def _format_name(file_format: Any) -> str | None:
+    return str(tfds.core.FileFormat(file_format).value) if file_format else None
+
+
+command_patch.apply()

@@ -1,6 +1,5 @@
 """dataset.toml, as frozen and validated Settings."""
 
-import json
 import math
 import re
 import tomllib
@@ -9,16 +8,20 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import pydantic
+import tomlkit
 from etils import epath
 from PIL import ImageColor
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt
 
 from image_multilabel import limits, storage
-from image_multilabel.problems import Problem, SourceError, quote, suggest
+from image_multilabel.problems import NotFoundError, Problem, SourceError, quote, suggest
 
 FILE_NAME = "dataset.toml"
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 VERSION = re.compile(r"(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)")
+CONFIG_NAME = re.compile(
+    r"(?!incomplete\.|replaced\.|[\d.]+\.\d+$)[a-zA-Z0-9][\w.-]{0,99}", re.ASCII
+)
 SPLIT_SYNONYMS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "val", "valid", "validate", "dev"], "validation"),
@@ -194,6 +197,20 @@ class SplitSettings(_Section, frozen=True):
         return self
 
 
+class ConfigSettings(_Section, frozen=True):
+    """One `[configs.NAME]`: the same images, labels and splits, stored in another way."""
+
+    description: str | None = None
+    images: ImageSettings = Field(default_factory=ImageSettings)
+
+    @pydantic.field_validator("images")
+    @classmethod
+    def _same_images(cls, images: ImageSettings) -> ImageSettings:
+        if "paths" in images.model_fields_set:
+            raise ValueError("all configs hold the same images, so `paths` belongs under [images]")
+        return images
+
+
 class Settings(_Section, frozen=True):
     name: str
     version: str = "1.0.0"
@@ -207,6 +224,16 @@ class Settings(_Section, frozen=True):
     images: ImageSettings = Field(default_factory=ImageSettings)
     labels: LabelSettings = Field(default_factory=LabelSettings)
     splits: SplitSettings = Field(default_factory=SplitSettings)
+    configs: dict[str, ConfigSettings] = {}
+
+    @pydantic.field_validator("configs")
+    @classmethod
+    def _valid_config_names(cls, configs: dict[str, ConfigSettings]) -> dict[str, ConfigSettings]:
+        for name in configs:
+            if not CONFIG_NAME.fullmatch(name):
+                raise ValueError(f'{quote(name)} cannot name a config; use a name like "224px"')
+        _distinct(tuple(name.lower() for name in configs))  # Some disks ignore letter case.
+        return configs
 
     @pydantic.field_validator("name")
     @classmethod
@@ -233,6 +260,29 @@ class Source(NamedTuple):
     folder: epath.Path
     settings: Settings
     table: Any = None
+    file: epath.Path | None = None
+    """The .toml file, if there is one."""
+    config: str | None = None
+    """The config that `settings` were worked out for."""
+
+    def for_config(self, name: str | None) -> "Source":
+        """The source with one config's settings applied. Without a name, the first config's."""
+        configs = self.settings.configs
+        if (name := name or self.config or next(iter(configs), None)) is None:
+            return self
+        if name not in configs:
+            raise NotFoundError.among("config", name, FILE_NAME, configs)
+        own = configs[name]
+        images = {key: getattr(own.images, key) for key in own.images.model_fields_set}
+        changes: dict[str, Any] = {"images": self.settings.images.model_copy(update=images)}
+        if own.description is not None:
+            changes["description"] = own.description
+        return self._replace(settings=self.settings.model_copy(update=changes), config=name)
+
+    def each_config(self, only: str | None = None) -> list["Source"]:
+        """One source for each dataset that is to be built: every config, or `only` that one."""
+        names = [only] if only or not self.settings.configs else list(self.settings.configs)
+        return [self.for_config(name) for name in names]
 
 
 def locate(source: storage.PathLike) -> tuple[epath.Path, epath.Path]:
@@ -263,11 +313,13 @@ def load(
         both_tables = isinstance(value, Mapping) and isinstance(values.get(key), Mapping)
         values[key] = {**values[key], **value} if both_tables else value
     try:
-        return Source(folder, Settings.model_validate(values), table)
+        return Source(
+            folder, Settings.model_validate(values), table, file if file.exists() else None
+        )
     except pydantic.ValidationError as error:
         # A union reports each of its members; the one that got furthest says most.
         details = sorted(error.errors(), key=lambda detail: len(detail["loc"]))
-        by_key = {detail["loc"][:2]: _explain(detail, file.name, text) for detail in details}
+        by_key = {tuple(_key_of(detail)): _explain(detail, file.name, text) for detail in details}
         raise SourceError(by_key.values()) from None
 
 
@@ -279,8 +331,10 @@ def valid_name(text: str) -> str:
 
 
 def toml_value(value: object) -> str:
-    """Text, or a list of it, as TOML. JSON's escapes are TOML's, but JSON lets DEL through."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    """A value as it is written after `=` in dataset.toml, on one line."""
+    line = tomlkit.array()  # Inside an array, a table is written inline.
+    line.append(value)
+    return line.as_string()[1:-1]
 
 
 def _read_toml(file: epath.Path) -> tuple[str, dict[str, Any]]:
@@ -314,22 +368,35 @@ _KEYS: dict[tuple[str, ...], type[_Section]] = {
 }
 
 
+def _path_of(detail: Mapping[str, Any]) -> list[str]:
+    return [str(part) for part in detail["loc"] if part != GroupPattern.__name__]
+
+
+def _key_of(detail: Mapping[str, Any]) -> list[str]:
+    """The setting that a validation error is about, such as ["images", "size"]."""
+    path = _path_of(detail)
+    config, rest = (path[:2], path[2:]) if path[0] == "configs" else ([], path)
+    return config + rest[: 2 if tuple(rest[:1]) in _KEYS else 1]
+
+
 def _explain(detail: Mapping[str, Any], file: str, text: str) -> Problem:
-    path = [str(part) for part in detail["loc"] if part != GroupPattern.__name__]
-    key = path[:2] if (path[0],) in _KEYS else path[:1]
+    path, key = _path_of(detail), _key_of(detail)
     line = _line_of(key, text)
     where = file if line else "settings"
     if detail["type"] == "extra_forbidden":
         homes = [home for home, model in _KEYS.items() if path[-1] in model.model_fields]
-        if not homes:
-            remedy = suggest(path[-1], _KEYS[tuple(path[:-1])].model_fields)
+        section = tuple(path[2:-1] if path[0] == "configs" else path[:-1])
+        if path[0] == "configs" and not section:
+            remedy = "A config may change only `description` and keys of `images`."
+        elif not homes:
+            remedy = suggest(path[-1], _KEYS[section].model_fields)
         elif homes[0]:
             remedy = f"It belongs under [{homes[0][0]}]."
         else:
             remedy = "It belongs at the top, above the first [section]."
         return Problem("bad setting", where, line, f"unknown key `{'.'.join(path)}`", remedy)
     rule = detail["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    if detail["type"] == "missing" and key != ["images", "size"]:
+    if detail["type"] == "missing" and key[-2:] != ["images", "size"]:
         rule = f"`{path[-1]}` is missing"
     given = "is wrong" if isinstance(detail["input"], dict) else f"is {detail['input']!r:.80}"
     return Problem("bad setting", where, line, f"`{'.'.join(key)}` {given}", f"Correct it: {rule}.")
@@ -338,12 +405,12 @@ def _explain(detail: Mapping[str, Any], file: str, text: str) -> Problem:
 def _line_of(key: list[str], text: str) -> int | None:
     section: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if header := re.match(r"\s*\[+\s*([\w.]+)\s*\]", line):
+        if header := re.match(r"\s*\[+\s*([\w.-]+)\s*\]", line):
             section = here = header[1].split(".")
         elif assignment := re.match(r"""\s*["']?([\w. -]+?)["']?\s*=""", line):
             here = section + assignment[1].split(".")
         else:
             continue
-        if here[: len(key)] == key or (not header and here == key[:1]):
+        if here[: len(key)] == key or (not header and here == key[: len(here)]):
             return number
     return None

@@ -62,6 +62,13 @@ def sha256_of_stream(file: IO[bytes]) -> str:
     return digest.hexdigest()
 
 
+def write_whole(path: epath.Path, content: bytes) -> None:
+    """Writes a small file, and its folder if need be. A reader never sees a part of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with written_aside(path) as aside:
+        aside.write_bytes(content)
+
+
 @contextmanager
 def written_aside(path: PathLike) -> Iterator[epath.Path]:
     """Gives a path to write to, which replaces `path` only once it is whole."""

@@ -124,7 +124,7 @@ def test_skipped_files_are_counted_and_stored_with_their_reasons(source, data_di
 
 def test_an_empty_split_is_found_before_any_image_is_read(source, build, monkeypatch):
     make_source(source, ["a.png"], {"t.csv": "file,oak,split\na.png,1,train\nlost.png,1,test\n"})
-    monkeypatch.delattr("image_multilabel.writing.tasks.read_image")
+    monkeypatch.delattr("image_multilabel.building.image_tasks.read_image")
     with pytest.raises(SourceError, match='"test" would have no images'):
         build(on_error="skip")
 
@@ -193,12 +193,3 @@ def test_a_subclass_loads_the_highest_version_with_its_own_names_and_no_source(
     shutil.rmtree(folder)
     assert load(data_dir, "zoo")[1].metadata["class_names"] == ["dog", "cat"]
     assert load(data_dir, "zoo:1.0.0")[1].metadata["class_names"] == ["cat", "dog"]
-
-
-def test_overriding_the_generators_is_refused_rather_than_ignored(source, data_dir):
-    class Filtering(Builder, skip_registration=True):
-        def _generate_examples(self, split):
-            yield from ()
-
-    with pytest.raises(TypeError, match="overrides _generate_examples"):
-        Filtering(source=pets(source), data_dir=data_dir).download_and_prepare()

@@ -1,61 +1,42 @@
 """Finds what `extract` was given, and leaves nothing behind if it fails."""
 
+import functools
 import glob
 import os
 import re
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from image_multilabel import settings, storage
 from image_multilabel.extract import foreign, own
 from image_multilabel.extract.options import Options
-from image_multilabel.extract.source_writer import Layout, SourceWriter
+from image_multilabel.extract.source_writer import Extracted, SourceWriter
 from image_multilabel.format import manifest
-from image_multilabel.problems import SourceError, count
-from image_multilabel.versions import stored
+from image_multilabel.problems import SourceError
+from image_multilabel.versions import location, stored
+from image_multilabel.versions.location import Location
 from image_multilabel.versions.stored import Stored
 
 _RECORD_FILE = re.compile(r"\.(tfrec|tfr\b|record|npz$)|-\d+-of-\d+(\.gz)?$")
 
 
-def extract(
-    inputs: Sequence[str],
-    target: Path,
-    data_dir: storage.PathLike | None,
-    options: Options,
-    say: Callable[[str], None],
-) -> None:
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        cause = "it is not an empty folder, and nothing is overwritten"
-        raise SourceError.of("bad path", target, cause, "Give a new folder as --to.")
-    write = _reader(inputs, data_dir, options, say)
-    existed = target.exists()
-    target.mkdir(parents=True, exist_ok=True)
-    try:
-        folder = SourceWriter(target)
-        layout = write(folder)
-        folder.finish(layout)
-    except BaseException:
-        for made in list(target.iterdir()) if existed else [target]:
-            shutil.rmtree(made) if made.is_dir() else made.unlink()
-        raise
-    images, classes = count(len(folder), "image"), count(len(layout.class_names), "class")
-    say(f"Wrote {images} of {classes} to {target}")
+class Extraction(NamedTuple):
+    """Records that were found, and can be written as a source."""
+
+    findings: list[str]
+    """How their fields are used."""
+    write: Callable[[SourceWriter], Extracted]
 
 
-def _reader(
-    inputs: Sequence[str],
-    data_dir: storage.PathLike | None,
-    options: Options,
-    say: Callable[[str], None],
-) -> Callable[[SourceWriter], Layout]:
-    first = inputs[0]
-    is_name = settings.NAME.fullmatch(first.partition(":")[0]) and not storage.is_remote(first)
-    if len(inputs) == 1 and is_name and not _files(first):
-        version = stored.find(first, data_dir)
+def prepare(
+    inputs: Sequence[str], data_dir: storage.PathLike | None, options: Options
+) -> Extraction:
+    if len(inputs) == 1 and _names_dataset(inputs[0], data_dir):
+        version = stored.find(inputs[0], data_dir)
         if (version.path / manifest.FILE_NAME).exists():
-            return lambda folder: own.extract(version, folder)
+            return Extraction([], functools.partial(own.extract, version, ()))
         inputs = [os.fspath(version.path)]  # Some other TFDS dataset.
     paths: list[str] = []
     for given in inputs:
@@ -66,10 +47,36 @@ def _reader(
     paths = list(dict.fromkeys(paths))
     homes = {storage.absolute(path).parent for path in paths}
     if len(homes) == 1 and ((home := homes.pop()) / manifest.FILE_NAME).exists():
-        version, shards = Stored(home), set(map(os.path.basename, paths))
-        if shards <= version.sums.keys():
-            return lambda folder: own.extract(version, folder, shards)
-    return lambda folder: foreign.extract(paths, folder, options, say)
+        version = Stored(Location(home.parent.parent, home.parent.name, None, home.name))
+        if (shards := set(map(os.path.basename, paths))) <= version.sums.keys():
+            return Extraction([], functools.partial(own.extract, version, shards))
+    sample = foreign.look_at(paths, options)
+    return Extraction(sample.findings, functools.partial(foreign.extract, paths, sample, options))
+
+
+def write(extraction: Extraction, target: Path) -> tuple[int, Extracted]:
+    """Returns the number of images, and what else was written."""
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        cause = "it is not an empty folder, and nothing is overwritten"
+        raise SourceError.of("bad path", target, cause, "Give a new folder as --to.")
+    existed = target.exists()
+    target.mkdir(parents=True, exist_ok=True)
+    try:
+        folder = SourceWriter(target)
+        extracted = extraction.write(folder)
+        folder.finish(extracted)
+    except BaseException:
+        for made in list(target.iterdir()) if existed else [target]:
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        raise
+    return len(folder), extracted
+
+
+def _names_dataset(given: str, data_dir: storage.PathLike | None) -> bool:
+    name, has_config, _ = given.partition(":")[0].partition("/")
+    if not settings.NAME.fullmatch(name) or storage.is_remote(given) or _files(given):
+        return False
+    return not has_config or (location.data_dir_or_default(data_dir) / name).is_dir()
 
 
 def _files(given: str) -> list[str]:

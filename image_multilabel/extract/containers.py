@@ -1,10 +1,8 @@
 """Reads TFRecord and .npz files of unknown make as records of named fields."""
 
 import gzip
-import itertools
 import os
 import re
-import struct
 import zipfile
 import zlib
 from collections import defaultdict
@@ -12,17 +10,15 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import IO, Any, NamedTuple, cast
 
-import google_crc32c
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from image_multilabel import limits, storage
-from image_multilabel.format import example_proto
+from image_multilabel.format import example_proto, tfrecord
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import SPLIT_SYNONYMS
 from image_multilabel.source.splits import split_names
 
-_CRC_MASK = 0xA282EAD8
 _ZLIB_STARTS = (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")
 _CLASS_NAMES = re.compile(r"\w*(class|label)_names|classes")
 _X_OR_Y = re.compile(r"^([xy](?=train|test|val)|(?:train|test|val)(?=[xy]$))(.+)", re.IGNORECASE)
@@ -47,9 +43,9 @@ class Record(NamedTuple):
 
 def read(path: str) -> Iterator[Record]:
     with storage.open_file(path) as file:
-        start = file.read(12)
+        start = file.read(tfrecord.HEADER_BYTES)
         file.seek(0)
-        if _is_frame_header(start):  # A record's length may look like any of the marks below.
+        if tfrecord.is_header(start):  # A record's length may look like any of the marks below.
             yield from _tfrecords(path, file)
         elif start.startswith(b"PK\x03\x04"):
             yield from _npz_records(path, file)
@@ -80,44 +76,23 @@ def _tfrecords(path: str, file: IO[bytes]) -> Iterator[Record]:
         )
         for names in storage.absolute(path).parent.glob("*.labels.txt")
     }
-    for number in itertools.count(1):
-        record = Record(path, number, split, {}, name_lists)
-        try:
-            if not (header := file.read(12)):
-                return
-            if not _is_frame_header(header):
-                what = "is damaged" + (
-                    ", or this is no TFRecord or .npz file" if number == 1 else ""
-                )
-                raise record.error(what, "Copy the file again from where it came.")
-            if (length := int.from_bytes(header[:8], "little")) > limits.FILE_BYTES:
-                cause = f"has {length:,} bytes, past the limit of {limits.FILE_BYTES:,}"
-                raise record.error(cause, "Leave this file out.")
-            data = file.read(length)
-            if _masked_crc(data) != file.read(4):
-                fault = "is cut short" if len(data) < length else "fails its checksum"
-                raise record.error(
-                    f"is damaged: it {fault}", "Copy the file again from where it came."
-                )
-            fields = example_proto.parse(data)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise record.error(
-                f"is damaged: {error}", "Copy the file again from where it came."
-            ) from None
-        except DecodeError:
-            raise record.error(
-                "is not a tf.train.Example", "Only those can be extracted."
-            ) from None
-        yield record._replace(fields=fields)
-
-
-def _is_frame_header(header: bytes) -> bool:
-    return _masked_crc(header[:8]) == header[8:]
-
-
-def _masked_crc(data: bytes) -> bytes:
-    crc = google_crc32c.value(data)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + _CRC_MASK) & 0xFFFFFFFF)
+    record = Record(path, 1, split, {}, name_lists)
+    copy_again = "Copy the file again from where it came."
+    try:
+        for data in tfrecord.read(file):
+            yield record._replace(fields=example_proto.parse(data))
+            record = record._replace(number=record.number + 1)
+    except tfrecord.HeaderError as error:
+        other = ", or this is no TFRecord or .npz file" if record.number == 1 else ""
+        raise record.error(f"{error}{other}", copy_again) from None
+    except tfrecord.LengthError as error:
+        raise record.error(str(error), "Leave this file out.") from None
+    except tfrecord.FrameError as error:
+        raise record.error(str(error), copy_again) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise record.error(f"is damaged: {error}", copy_again) from None
+    except DecodeError:
+        raise record.error("is not a tf.train.Example", "Only those can be extracted.") from None
 
 
 def _npz_records(path: str, file: IO[bytes]) -> Iterator[Record]:

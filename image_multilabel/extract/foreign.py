@@ -2,16 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from image_multilabel import console, progress
+from image_multilabel import progress
 from image_multilabel.extract import containers, foreign_labels, pixels
 from image_multilabel.extract.containers import Record
 from image_multilabel.extract.options import Options
-from image_multilabel.extract.source_writer import Layout, SourceWriter
+from image_multilabel.extract.source_writer import Extracted, SourceWriter
 from image_multilabel.problems import SourceError, listing, quote, suggest
 from image_multilabel.settings import split_name
 
@@ -37,28 +37,36 @@ class _Keys(NamedTuple):
     name: str | None
 
 
-def extract(
-    paths: Sequence[str], folder: SourceWriter, options: Options, say: Callable[[str], None]
-) -> Layout:
-    def records() -> Iterator[Record]:
-        return itertools.chain.from_iterable(map(containers.read, paths))
+class Sample(NamedTuple):
+    """What the first records of each file tell."""
 
+    keys: _Keys
+    white: float
+    findings: list[str]
+
+
+def look_at(paths: Sequence[str], options: Options) -> Sample:
     each = max(1, _SAMPLE // len(paths))
     sample = [r for path in paths for r in itertools.islice(containers.read(path), each)]
     if not sample:
         raise SourceError.of("bad record", paths[0], "there are no records", "Check the files.")
-    say(f"fields   {_describe(sample)}")
     keys = _choose_keys(sample, options)
     roles = {"image": keys.image, "label": keys.label, "class names": keys.text, "name": keys.name}
-    say("using    " + ", ".join(f"{role} from `{key}`" for role, key in roles.items() if key))
+    using = ", ".join(f"{role} from `{key}`" for role, key in roles.items() if key)
     raw = [found for r in sample if (found := _raw(r, keys, options)) is not None]
-    white = pixels.white_level(raw, options)
+    findings = [f"fields   {_describe(sample)}", f"using    {using}"]
+    return Sample(keys, pixels.white_level(raw, options), findings)
 
+
+def extract(
+    paths: Sequence[str], sample: Sample, options: Options, folder: SourceWriter
+) -> Extracted:
+    keys, white, _ = sample
     written: list[tuple[str, Record]] = []
     gray = True
     peaks: dict[tuple[str, str], float] = {}
     with progress.task("Extracting", None) as bar:
-        for record in records():
+        for record in itertools.chain.from_iterable(map(containers.read, paths)):
             found = _raw(record, keys, options)
             data = (
                 record.fields[keys.image][0]
@@ -79,17 +87,17 @@ def extract(
             )
             bar.update()
     pixels.refuse_mixed_scales(peaks)
-    if left_out := sorted({name for _, record in written for name in record.left_out}):
-        console.warn(f"arrays without a row for each image are left out: {listing(left_out)}.")
-    class_names, labels = foreign_labels.read(
+    class_names, labels, warnings = foreign_labels.read(
         [r for _, r in written], keys.label, keys.text, options
     )
+    if left_out := sorted({name for _, record in written for name in record.left_out}):
+        warnings.append(f"arrays without a row for each image are left out: {listing(left_out)}.")
     for (name, record), found_labels in zip(written, labels, strict=True):
         folder.add_row(name, record.split, found_labels)
     single = all(len(one.positive) == 1 for one in labels if one) and all(
         np.size(record.fields.get(keys.label or "", ())) <= 1 for _, record in written
     )
-    return Layout(class_names, channels=1 if gray else 3, single=single and bool(class_names))
+    return Extracted(class_names, 1 if gray else 3, single and bool(class_names), warnings)
 
 
 def _split(record: Record) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from natsort import natsorted
 
-from image_multilabel import console
 from image_multilabel.extract.containers import Record
 from image_multilabel.extract.options import Options
 from image_multilabel.labels import Labels
@@ -19,19 +18,19 @@ _LARGEST_PACKED_ID = 2**16 - 1
 _OTHER_FIELD = "Name another field with --label-key."
 
 _Ids = list[int] | None
-_Result = tuple[list[str], list[Labels[int] | None]]
+_Result = tuple[list[str], list[Labels[int] | None], list[str]]
 
 
 def read(records: list[Record], key: str | None, text_key: str | None, options: Options) -> _Result:
-    """The class names, and each record's labels: None if it has none, or -1 for one."""
+    """The class names, each record's labels (None if it has none, or -1 for one), and warnings."""
     values = [record.fields.get(key or "") for record in records]
     is_text = {isinstance(found[0], bytes) for found in values if found is not None and len(found)}
     if key is None or not is_text:
-        console.warn(
+        warning = (
             "the records have no labels, so add some to labels.csv before you build. "
             "If a field holds them, name it with --label-key."
         )
-        return [], [None] * len(records)
+        return [], [None] * len(records), [warning]
     if len(is_text) > 1:
         cause = f"and a later one hold different types in `{key}`"
         raise records[0].error(cause, "Extract their files one by one.")
@@ -46,8 +45,7 @@ def read(records: list[Record], key: str | None, text_key: str | None, options: 
     length = _vector_length(records[0], key, list(filter(None, ids)), options)
     if length:
         ids = [found and [place for place, flag in enumerate(found) if flag] for found in ids]
-    if unlabelled := ids.count([-1]):
-        console.warn(f"the label -1, of {count(unlabelled, 'record')}, is taken for no label.")
+    unlabelled = ids.count([-1])
     ids = [None if found == [-1] else found and _without_padding(found) for found in ids]
     listed = _listed_names(records[0], key)
     for record, found in zip(records, ids, strict=True):
@@ -56,7 +54,11 @@ def read(records: list[Record], key: str | None, text_key: str | None, options: 
         if found and listed and max(found) >= len(listed):
             cause = f"has the label {max(found)}, and there are {len(listed)} class names"
             raise record.error(cause, "Number the classes from 0, or remove the names.")
-    return _numbered_labels(ids, dict(enumerate(listed)) | _texts(records, ids, text_key), length)
+    names = dict(enumerate(listed)) | _texts(records, ids, text_key)
+    class_names, labels, warnings = _numbered_labels(ids, names, length)
+    if unlabelled:
+        warnings.append(f"the label -1, of {count(unlabelled, 'record')}, is taken for no label.")
+    return class_names, labels, warnings
 
 
 def _numbered_labels(ids: list[_Ids], names: dict[int, str], vector_length: int) -> _Result:
@@ -67,11 +69,9 @@ def _numbered_labels(ids: list[_Ids], names: dict[int, str], vector_length: int)
     uses = Counter(titles)
     class_names = [t if uses[t] == 1 else f"{t} ({i})" for i, t in zip(order, titles, strict=True)]
     index = {label: place for place, label in enumerate(order)}
-    if order and order[-1] >= len(order):
-        console.warn("the ids have gaps, so the classes are numbered anew from 0, in their order.")
-    return class_names, [
-        None if row is None else Labels(tuple({index[i] for i in row})) for row in ids
-    ]
+    labels = [None if row is None else Labels(tuple({index[i] for i in row})) for row in ids]
+    gaps = "the ids have gaps, so the classes are numbered anew from 0, in their order."
+    return class_names, labels, [gaps] if order and order[-1] >= len(order) else []
 
 
 def _listed_names(record: Record, key: str) -> tuple[str, ...]:
@@ -104,7 +104,8 @@ def _named_labels(records: list[Record], values: list[Any]) -> _Result:
         rows.append(None if found is None else set(filter(None, map(tidy, texts))))
     names = natsorted({name for row in rows for name in row or ()})
     index = {name: place for place, name in enumerate(names)}
-    return names, [None if row is None else Labels(tuple(index[n] for n in row)) for row in rows]
+    labels = [None if row is None else Labels(tuple(index[n] for n in row)) for row in rows]
+    return names, labels, []
 
 
 def _unpacked(values: list[Any], largest: int) -> list[Any]:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import tomlkit
+
 from image_multilabel import settings
 from image_multilabel.extract import pixels
 from image_multilabel.extract.names import Namer
 from image_multilabel.labels import Labels, mask, multi_hot
-from image_multilabel.settings import toml_value
 from image_multilabel.source.plan import Value
 
 TABLE = "labels.csv"
@@ -19,15 +20,18 @@ _MOST_COLUMNS = 500  # Beyond it, a row for each label.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 
-class Layout(NamedTuple):
+class Extracted(NamedTuple):
+    """What is known of the records once all their images are written."""
+
     class_names: Sequence[str]
     channels: int
     single: bool
+    warnings: Sequence[str]
     has_mask: bool = False
     field_names: Sequence[str] = ()
 
 
-class _Row(NamedTuple):
+class _TableRow(NamedTuple):
     filename: str
     split: str
     labels: Labels[int]
@@ -38,8 +42,8 @@ class SourceWriter:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._namer = Namer(reserved=[TABLE, settings.FILE_NAME])
-        self._rows: list[_Row] = []
-        self._unlabelled: list[_Row] = []
+        self._rows: list[_TableRow] = []
+        self._unlabelled: list[_TableRow] = []
 
     def __len__(self) -> int:
         return len(self._rows) + len(self._unlabelled)
@@ -56,9 +60,9 @@ class SourceWriter:
         self, filename: str, split: str, labels: Labels[int] | None, fields: tuple[Value, ...] = ()
     ) -> None:
         rows = self._unlabelled if labels is None else self._rows
-        rows.append(_Row(filename, split, labels or Labels(), fields))
+        rows.append(_TableRow(filename, split, labels or Labels(), fields))
 
-    def finish(self, layout: Layout) -> None:
+    def finish(self, layout: Extracted) -> None:
         # A class that is named like a formula or like one of our columns goes by an alias.
         fields = _aliases(layout.field_names, {"filename", "split"})
         own = _aliases(["filename", "split", "label", "value"], set(fields))
@@ -92,28 +96,26 @@ class SourceWriter:
             labels |= {"tags_column": own[2], "separator": "", "value_column": own[3]}
         labels |= {"classes": layout.class_names, "keep": fields, "single": layout.single}
         values = {"": "unknown" if rest_unknown else "negative"} if not wide else {}
-        tables = {
-            "values": values | ({"?": "unknown"} if layout.has_mask else {}),
-            "rename": {
-                a: name for a, name in zip(classes, layout.class_names, strict=True) if a != name
-            },
+        labels["values"] = values | ({"?": "unknown"} if layout.has_mask else {})
+        labels["rename"] = {
+            alias: name
+            for alias, name in zip(classes, layout.class_names, strict=True)
+            if alias != name
         }
-        lines = ["[images]", f"channels = {layout.channels}", "", "[labels]"]
-        lines += [f"{k} = {toml_value(v)}" for k, v in labels.items() if v or k == "separator"]
-        for key, pairs in tables.items():
-            inline = ", ".join(
-                f"{toml_value(old)} = {toml_value(new)}" for old, new in pairs.items()
-            )
-            lines += [f"{key} = {{ {inline} }}"] if pairs else []
-        lines += ["", "[splits]", f"column = {toml_value(own[1])}"]
+        splits = {"column": own[1]}
         if self._unlabelled:
             free = {row.split for row in self._unlabelled} - {
                 "train",
                 *(r.split for r in self._rows),
             }
-            lines.append(f"unlabelled = {toml_value(min(free, default='unlabelled'))}")
+            splits["unlabelled"] = min(free, default="unlabelled")
+        sections = {
+            "images": {"channels": layout.channels},
+            "labels": {key: value for key, value in labels.items() if value or key == "separator"},
+            "splits": splits,
+        }
         with (self._path / settings.FILE_NAME).open("x", encoding="utf-8") as file:
-            file.write("\n".join(lines) + "\n")
+            tomlkit.dump(sections, file)
 
 
 def _aliases(names: Sequence[str], taken: set[str]) -> list[str]:

@@ -57,6 +57,11 @@ def serialize(entries: Iterable[bytes]) -> bytes:
     return _field_head(1, len(features)) + features
 
 
+def entries_of(record: bytes) -> bytes:
+    """The features of a serialised Example, for `serialize`, in an order that never varies."""
+    return bytes(_Message.FromString(record).features.SerializeToString(deterministic=True))
+
+
 def entry(name: str, value: bytes | str | int | float | NDArray[np.float32]) -> bytes:
     """One feature, for `serialize`."""
     if isinstance(value, bytes):

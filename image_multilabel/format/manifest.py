@@ -12,27 +12,35 @@ from etils import epath
 from numpy.typing import NDArray
 
 from image_multilabel import storage
-from image_multilabel.format.facts import FACTS
+from image_multilabel.format import tfrecord
+from image_multilabel.format.record import Scalar
 from image_multilabel.labels import Labels
-from image_multilabel.source.plan import PlannedImage, Value
+from image_multilabel.source.plan import PlannedImage
 
 FILE_NAME = "manifest.parquet"
 
+MEASURES = ("stored_height", "stored_width", "height", "width", "peak", "length", "crc32c")
+"""The columns that are known once an image has been processed."""
+IMAGE_KEY = "image_key"
+"""With hooks, the column that a later build finds a stored image by. Otherwise `sha256` is."""
+OTHER_FEATURES = "other_features_sha256"
+"""Among `fields`, the hash of the added features that are not single numbers or text."""
+
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 _CLASS_LIST = pa.list_(pa.int32())
-_FRAME_BYTES = 16  # A TFRecord's length and its two checksums.
 
 
 def make(
     examples: Sequence[PlannedImage],
     digests: Mapping[str, bytes],
-    facts: NDArray[np.void],
+    measures: NDArray[np.void],
     shard_lengths: Mapping[str, int],
-    field_types: Mapping[str, type[Value]],
+    field_types: Mapping[str, type[Scalar]],
+    image_keys: Sequence[bytes] | None,
 ) -> pa.Table:
     lengths = np.array(list(shard_lengths.values()))
     first_in_shard = np.repeat(np.cumsum(lengths) - lengths, lengths)
-    framed = facts["length"] + _FRAME_BYTES
+    framed = measures["length"] + tfrecord.FRAME_BYTES
     starts = np.cumsum(framed) - framed
     filenames = [example.filename for example in examples]
     # Few sets of labels are distinct, so each is converted once.
@@ -52,11 +60,13 @@ def make(
         ),
         "index": np.arange(len(examples)) - first_in_shard,
         "offset": starts - starts[first_in_shard],
-        **{name: np.ascontiguousarray(facts[name]) for name in FACTS.names or ()},
+        **{name: np.ascontiguousarray(measures[name]) for name in MEASURES},
     }
     if field_types:
         struct = pa.struct([(name, _ARROW_TYPES[kind]) for name, kind in field_types.items()])
         columns["fields"] = pa.array([e.fields for e in examples], struct)
+    if image_keys is not None:
+        columns[IMAGE_KEY] = pa.array((key.hex() for key in image_keys), pa.string())
     return pa.table(columns)
 
 
@@ -80,7 +90,13 @@ def labels(table: pa.Table) -> Iterator[Labels[int]]:
         yield Labels(tuple(positive), tuple(negative), tuple(unknown), rest_unknown)
 
 
-def fields(table: pa.Table) -> Iterator[tuple[Value, ...]]:
+def field_types(table: pa.Table) -> dict[str, type[Scalar]]:
+    struct = table.schema.field("fields").type if "fields" in table.column_names else ()
+    kinds = {arrow: kind for kind, arrow in _ARROW_TYPES.items()}
+    return {field.name: kinds[field.type] for field in struct}
+
+
+def fields(table: pa.Table) -> Iterator[tuple[Scalar, ...]]:
     if "fields" not in table.column_names:
         return iter([()] * len(table))
     return (tuple(values.values()) for (values,) in rows(table, "fields"))

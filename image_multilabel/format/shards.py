@@ -10,61 +10,44 @@ from typing import Any, NamedTuple
 import google_crc32c
 
 from image_multilabel import storage
-from image_multilabel.problems import SourceError
-from image_multilabel.versions import integrity
-
-_FRAME_HEADER_BYTES = 12
 
 
 class Place(NamedTuple):
-    """Where a record lies: the manifest's columns of the same names."""
+    """Where a record lies, and the checksum that it must have."""
 
-    shard: str
-    index_in_shard: int
-    offset: int
+    path: str
+    file_format: str
+    number: int
+    """Its place in the file, from 0."""
+    start: int
+    """Its first byte, in a format that stores records as they are."""
     length: int
     crc32c: int
 
 
-PLACE_COLUMNS = ("shard", "index", "offset", "length", "crc32c")
-
-
 class ShardReader:
-    """Safe to pickle and to use after a fork."""
+    """Safe to use after a fork."""
 
-    def __init__(self, folder: storage.PathLike, file_format: str) -> None:
-        self._folder = os.fspath(folder)
-        self._format = file_format
+    def __init__(self) -> None:
         self._open_shards: dict[tuple[int, str], Callable[[int], bytes]] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ShardReader, (self._folder, self._format)
-
-    def read(self, place: Place) -> bytes:
-        """The manifest's checksum, unlike the shard's own, also notices a swapped shard."""
-        path = f"{self._folder}/{os.path.basename(place.shard)}"
+    def read(self, place: Place) -> bytes | None:
+        """None if the record is missing, damaged, or another than `place` describes."""
         try:
-            record = self._read(path, place)
-        except FileNotFoundError:
-            raise SourceError([integrity.missing(path)]) from None
+            record = self._read(place)
         except (OSError, RuntimeError, ValueError, IndexError):
-            record = b""
-        if google_crc32c.value(record) != place.crc32c:
-            number = place.index_in_shard + 1
-            cause = f"record {number} is damaged, or the version was replaced since it was opened"
-            raise SourceError([integrity.damaged(path, cause)])
-        return record
+            return None
+        return record if record and google_crc32c.value(record) == place.crc32c else None
 
-    def _read(self, path: str, place: Place) -> bytes:
-        if self._format == "tfrecord":
-            with storage.open_file(path) as file:
-                file.seek(place.offset + _FRAME_HEADER_BYTES)
+    def _read(self, place: Place) -> bytes:
+        if place.file_format not in _OPENERS:
+            with storage.open_file(place.path, "rb", 0) as file:
+                file.seek(place.start)
                 return file.read(place.length)
-        key = os.getpid(), path
+        key = os.getpid(), place.path
         if key not in self._open_shards:
-            opener = _open_parquet if self._format == "parquet" else _open_array_record
-            self._open_shards[key] = opener(path)
-        return self._open_shards[key](place.index_in_shard)
+            self._open_shards[key] = _OPENERS[place.file_format](place.path)
+        return self._open_shards[key](place.number)
 
 
 def _open_array_record(path: str) -> Callable[[int], bytes]:
@@ -90,3 +73,6 @@ def _open_parquet(path: str) -> Callable[[int], bytes]:
         return bytes(records_of(group)[index - starts[group]].as_py())
 
     return read
+
+
+_OPENERS = {"array_record": _open_array_record, "parquet": _open_parquet}

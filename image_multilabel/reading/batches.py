@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from image_multilabel.format.record import Encoding, Feature
 from image_multilabel.problems import SourceError, quote
 from image_multilabel.reading import slices
-from image_multilabel.reading.examples import Examples
 from image_multilabel.versions.stored import Stored
 
 # How tfds.load interleaves shards, which makes our unshuffled order the same as its.
@@ -64,8 +64,7 @@ def _reader(stored: Stored, parts: list[slices.Stretch]) -> Callable[[Any], Any]
         )
 
     def generate(place: int) -> Iterator[bytes]:
-        examples = Examples(stored, parts[place].rows)
-        return map(examples.record, range(len(examples)))
+        return map(stored.record, parts[place].rows)
 
     signature = tf.TensorSpec((), tf.string)
     return lambda place: tf.data.Dataset.from_generator(
@@ -74,12 +73,40 @@ def _reader(stored: Stored, parts: list[slices.Stretch]) -> Callable[[Any], Any]
 
 
 def _parser(stored: Stored, size: tuple[int, int] | None, as_floats: bool) -> Callable[[Any], Any]:
-    height, width, channels = stored.metadata["image_shape"]
-    class_count, keys = len(stored.class_names), stored.supervised_keys
-    text = tf.io.FixedLenFeature((), tf.string)
-    packed = stored.compresses_labels
-    vector = text if packed else tf.io.FixedLenFeature((class_count,), tf.float32)
-    kinds = {"image": text, "label": tf.io.FixedLenFeature((), tf.int64)}
+    features = {key: stored.schema.features[key] for key in stored.schema.supervised_keys}
+
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def parse(records: Any) -> tuple[Any, ...]:
+        parsed = tf.io.parse_example(records, {key: _spec(one) for key, one in features.items()})
+        images = _images(parsed.pop("image"), features["image"], size)
+        batch = {key: _values(values, features[key]) for key, values in parsed.items()}
+        batch["image"] = tf.cast(images, tf.float32) / 255 if as_floats else images
+        return tuple(batch[key] for key in features)
+
+    return parse  # type: ignore[no-any-return]
+
+
+def _spec(feature: Feature) -> Any:
+    if feature.encoding not in (Encoding.NUMBERS, Encoding.CLASS_INDEX):
+        return tf.io.FixedLenFeature((), tf.string)
+    return tf.io.FixedLenFeature(
+        feature.shape, tf.float32 if "float" in feature.dtype else tf.int64
+    )
+
+
+def _values(stored: Any, feature: Feature) -> Any:
+    """A batch of one feature, from what `_spec` had parsed."""
+    if feature.encoding is Encoding.TEXT:
+        return stored
+    if feature.encoding not in (Encoding.BYTES, Encoding.ZLIB):
+        return tf.cast(stored, feature.dtype)
+    data = tf.io.decode_compressed(stored, "ZLIB") if feature.encoding is Encoding.ZLIB else stored
+    values = tf.reshape(tf.io.decode_raw(data, feature.dtype), (-1, *feature.shape))
+    return tf.ensure_shape(values, (stored.shape[0], *feature.shape))
+
+
+def _images(stored: Any, feature: Feature, size: tuple[int, int] | None) -> Any:
+    height, width, channels = feature.shape
 
     def resize(pixels: Any) -> Any:
         if size in (None, (height, width)):
@@ -88,25 +115,9 @@ def _parser(stored: Stored, size: tuple[int, int] | None, as_floats: bool) -> Ca
 
     def decode(data: Any) -> Any:
         # The kernel behind decode_png reads JPEG too, and skips decode_image's handling of GIF.
-        return resize(tf.ensure_shape(tf.io.decode_png(data, channels), (height, width, channels)))
+        return resize(tf.ensure_shape(tf.io.decode_png(data, channels), feature.shape))
 
-    def unpack(data: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
-        values = tf.reshape(tf.io.decode_raw(data, dtype), (-1, *shape))
-        return tf.ensure_shape(values, (data.shape[0], *shape))
-
-    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-    def parse(records: Any) -> tuple[Any, ...]:
-        batch = tf.io.parse_example(records, {key: kinds.get(key, vector) for key in keys})
-        if stored.is_raw:
-            images = resize(unpack(batch["image"], tf.uint8, (height, width, channels)))
-        else:
-            signature = tf.TensorSpec((*(size or (height, width)), channels), tf.uint8)
-            images = tf.map_fn(decode, batch["image"], fn_output_signature=signature)
-        batch["image"] = tf.cast(images, tf.float32) / 255 if as_floats else images
-        for key in {"labels", "label_mask"}.intersection(keys) if packed else ():
-            batch[key] = unpack(
-                tf.io.decode_compressed(batch[key], "ZLIB"), tf.float32, (class_count,)
-            )
-        return tuple(batch[key] for key in keys)
-
-    return parse  # type: ignore[no-any-return]
+    if feature.encoding is not Encoding.IMAGE_FILE:
+        return resize(_values(stored, feature))
+    signature = tf.TensorSpec((*(size or (height, width)), channels), tf.uint8)
+    return tf.map_fn(decode, stored, fn_output_signature=signature)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from image_multilabel import console, storage
 from image_multilabel.format import manifest
-from image_multilabel.labels import mask
+from image_multilabel.format.record import Example
+from image_multilabel.labels import MOST_CLASSES_UNCOMPRESSED, mask
 from image_multilabel.problems import NotFoundError, SourceError, quote
 from image_multilabel.reading import slices
-from image_multilabel.reading.examples import Example, Examples
+from image_multilabel.reading.examples import Examples
 from image_multilabel.versions import statistics, stored
 
 with epy.lazy_imports():  # They import TensorFlow, Jinja and matplotlib.
@@ -34,7 +35,7 @@ class Dataset:
     """A built dataset. Only `batches` imports TensorFlow.
 
     Args:
-        name: "food_photos:1.0.0", or "food_photos" for the highest version.
+        name: "food:1.0.0", "food/224px:1.0.0", or "food" for the highest version.
         data_dir: Where datasets are kept, by default `~/tensorflow_datasets`.
     """
 
@@ -42,7 +43,7 @@ class Dataset:
 
     def __init__(self, name: str, data_dir: storage.PathLike | None = None) -> None:
         self._stored = stored.find(name, data_dir)
-        if self._stored.cap is not None:
+        if self._stored.metadata.is_trial:
             console.warn(
                 f"{self._stored.full_name} is a trial build, capped by --max_examples_per_split."
             )
@@ -61,7 +62,7 @@ class Dataset:
     @property
     def class_names(self) -> list[str]:
         """The name of each place in the label vector."""
-        return self._stored.class_names
+        return list(self._stored.metadata.class_names)
 
     def table(self) -> "pandas.DataFrame":
         """A row for each example, in stored order, with its labels by name. No shard is read."""
@@ -69,8 +70,8 @@ class Dataset:
         frame = whole.select(["filename", "split", "height", "width", "sha256"]).to_pandas()
         labels = list(manifest.labels(whole))
         frame.insert(2, "labels", [[names[index] for index in one.positive] for one in labels])
-        if self._stored.metadata["record_settings"]["label_mask"]:
-            if self._stored.compresses_labels:  # Spelt out, it would be rows times classes.
+        if self._stored.metadata.has_mask:
+            if len(names) > MOST_CLASSES_UNCOMPRESSED:  # Spelt out, it would be rows times classes.
                 frame["unknown"] = [[names[index] for index in one.unknown] for one in labels]
                 frame["negative"] = [[names[index] for index in one.negative] for one in labels]
                 frame["rest_unknown"] = [one.rest_unknown for one in labels]
@@ -82,13 +83,14 @@ class Dataset:
         if "fields" in whole.column_names:
             fields = whole["fields"].combine_chunks()
             for field, values in zip(fields.type, fields.flatten(), strict=True):
-                frame.insert(frame.shape[1], field.name, values.to_pandas(), allow_duplicates=True)
+                if field.name != manifest.OTHER_FEATURES:
+                    frame.insert(frame.shape[1], field.name, values.to_pandas(), True)
         return frame
 
     def pos_weight(self, split: str = "train") -> NDArray[np.float32]:
         """Negatives over positives for each class, leaving unknowns out; 1 where either is 0."""
         rows = self._stored.manifest.take(np.array(slices.rows(self._stored, split), np.int64))
-        labelled = self._stored.metadata["positives"]
+        labelled = self._stored.metadata.positives
         rows = rows.filter(np.isin(rows["split"].to_numpy(), list(labelled)))
         positives, negatives = statistics.positives_and_negatives(rows, len(self.class_names))
         both = (positives > 0) & (negatives > 0)
@@ -124,7 +126,7 @@ class Dataset:
         sides = None if size is None else np.broadcast_to(size, 2).tolist()
         if sides and min(sides) < 1:
             raise ValueError(f"`size` must be 1 or more, not {size!r}")
-        if not sides and self._stored.metadata["image_shape"][0] is None:
+        if not sides and self._stored.metadata.image_shape[0] is None:
             cause = "its images differ in size, and a batch needs one"
             remedy = "Pass size=224, or build it with `size` under [images]."
             raise SourceError.of("mixed sizes", self._stored.full_name, cause, remedy)

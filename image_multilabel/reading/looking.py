@@ -9,14 +9,15 @@ from image_multilabel.images.picture import to_image, to_pixels
 from image_multilabel.reading.examples import Examples
 from image_multilabel.versions import statistics
 from image_multilabel.versions.stored import Stored
+from image_multilabel.versions.summary import summarize
 from image_multilabel.views import report
-from image_multilabel.views.summary import Details, Thumbnail
+from image_multilabel.views.pictures import Details, Thumbnail
 
 _EXAMPLES_OF_EACH_CLASS = 6
 
 
 def thumbnails(stored: Stored, rows: Sequence[int], side: int) -> list[Thumbnail]:
-    found, names = [], stored.metadata["class_names"]
+    found, names = [], stored.metadata.class_names
     for example in Examples(stored, rows):
         image = to_image(example["image"])
         image.thumbnail((side, side))
@@ -26,7 +27,7 @@ def thumbnails(stored: Stored, rows: Sequence[int], side: int) -> list[Thumbnail
 
 
 def report_page(stored: Stored) -> str:
-    summary = statistics.summarize(stored)
+    summary = summarize(stored)
     labelled = statistics.labelled_rows(stored)
     totals = [sum(counts) for counts in summary.positives]
     commonest = sorted(range(len(totals)), key=lambda label: -totals[label])

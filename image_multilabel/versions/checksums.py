@@ -49,9 +49,7 @@ def write(path: epath.Path, checksums: Mapping[str, Checksum]) -> None:
     content = io.StringIO()
     rows = ((name, *found, name.rpartition("/")[2]) for name, found in sorted(checksums.items()))
     csv.writer(content, delimiter="\t", lineterminator="\n").writerows(rows)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with storage.written_aside(path) as aside:
-        aside.write_bytes(content.getvalue().encode())
+    storage.write_whole(path, content.getvalue().encode())
 
 
 def mismatches(

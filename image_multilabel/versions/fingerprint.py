@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from image_multilabel.format import manifest
 from image_multilabel.labels import Labels
-from image_multilabel.settings import Settings
 from image_multilabel.source.plan import Plan, Value
 from image_multilabel.versions.stored import Stored
 
@@ -28,22 +27,12 @@ class Snapshot(NamedTuple):
     """In order of filename. They can be gone through once."""
 
 
-def record_settings(settings: Settings, plan: Plan) -> dict[str, Any]:
-    """The settings that change records in ways that the entries do not show."""
-    return {
-        **{f"images.{key}": value for key, value in settings.images.effective().items()},
-        "labels.single": settings.labels.single,
-        "labels.keep": list(plan.field_types),
-        "label_mask": plan.has_mask,
-    }
-
-
-def of_plan(plan: Plan, digests: Mapping[str, bytes], settings: Settings) -> Snapshot:
+def of_plan(plan: Plan, digests: Mapping[str, bytes], record_settings: dict[str, Any]) -> Snapshot:
     entries = (
         Entry(e.filename, digests[e.filename].hex(), e.split, e.labels, e.fields)
         for e in plan.examples
     )
-    return Snapshot(plan.class_names, record_settings(settings, plan), entries)
+    return Snapshot(plan.class_names, record_settings, entries)
 
 
 def of_stored(stored: Stored) -> Snapshot:
@@ -51,7 +40,7 @@ def of_stored(stored: Stored) -> Snapshot:
     columns = manifest.rows(table, "filename", "sha256", "split")
     rows = zip(columns, manifest.labels(table), manifest.fields(table), strict=True)
     entries = (Entry(name, sha, split, labels, kept) for (name, sha, split), labels, kept in rows)
-    return Snapshot(stored.class_names, stored.metadata["record_settings"], entries)
+    return Snapshot(stored.metadata.class_names, stored.metadata.record_settings, entries)
 
 
 def digest(snapshot: Snapshot) -> str:

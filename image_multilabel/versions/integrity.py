@@ -20,12 +20,13 @@ Sums = dict[str, str]
 _LINE = re.compile(r"([0-9a-f]{64})  (\w[\w.-]{0,250})", re.ASCII)
 
 
-def write(folder: epath.Path, known: Mapping[str, str]) -> None:
-    """`known` holds hashes that need not be worked out again."""
+def write(folder: epath.Path, known: Mapping[str, str]) -> Sums:
+    """Returns the hashes. `known` holds those that need not be worked out again."""
     files = [path for path in folder.iterdir() if path.name != FILE_NAME]
     sums = {path.name: known.get(path.name) or storage.sha256(path) for path in files}
     lines = [f"{digest}  {name}\n" for name, digest in sorted(sums.items())]
     (folder / FILE_NAME).write_bytes("".join(lines).encode())
+    return sums
 
 
 def parse(data: bytes, where: object) -> Sums:

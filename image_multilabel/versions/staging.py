@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 from etils import epath
 
-from image_multilabel import console, storage
+from image_multilabel import progress, storage
 
 _LEFTOVER = re.compile(r"(incomplete|replaced)\.(?:\w+_)?(\d+\.\d+\.\d+)")
 
@@ -22,10 +22,10 @@ def workspace(target: epath.Path) -> Iterator[epath.Path]:
     home.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
         try:
-            held.enter_context(_lock(target, wait=False))
+            held.enter_context(lock(target, wait=False))
         except filelock.Timeout:
-            console.tell(f"Waiting for another process that is writing {home.name}:{target.name}")
-            held.enter_context(_lock(target, wait=True))
+            with progress.task(f"Waiting for another process that is writing {target}", 0, ""):
+                held.enter_context(lock(target, wait=True))
         _clear_leftovers(target)
         scratch = home / f"incomplete.{uuid.uuid4().hex[:8]}_{target.name}"
         scratch.mkdir(parents=True)
@@ -51,12 +51,16 @@ def swap_in(finished: epath.Path, target: epath.Path) -> None:
         _settle(replaced, target)
 
 
-def _lock(target: epath.Path, *, wait: bool) -> AbstractContextManager[Any]:
+def companion(target: epath.Path, purpose: str) -> epath.Path:
+    """A hidden path that belongs to a version, where TFDS does not look for versions."""
+    return target.parent.parent / f".{target.parent.name}-{target.name}.{purpose}"
+
+
+def lock(target: epath.Path, *, wait: bool) -> AbstractContextManager[Any]:
     """The system releases it when its process dies. Object stores have no locks."""
     if storage.is_remote(target):
         return nullcontext()
-    path = target.parent.parent / f".{target.parent.name}-{target.name}.lock"
-    return filelock.FileLock(path, timeout=-1 if wait else 0, mode=0o666)
+    return filelock.FileLock(companion(target, "lock"), timeout=-1 if wait else 0, mode=0o666)
 
 
 def _clear_leftovers(target: epath.Path) -> None:
@@ -67,8 +71,8 @@ def _clear_leftovers(target: epath.Path) -> None:
         owner = target.parent / match[2]
         if owner != target and storage.is_remote(target):
             continue
-        lock = nullcontext() if owner == target else _lock(owner, wait=False)
-        with suppress(filelock.Timeout, PermissionError, FileNotFoundError), lock:
+        held = nullcontext() if owner == target else lock(owner, wait=False)
+        with suppress(filelock.Timeout, PermissionError, FileNotFoundError), held:
             if match[1] == "replaced":
                 _settle(path, owner)
             else:

@@ -8,33 +8,10 @@ from numpy.typing import NDArray
 
 from image_multilabel.format import manifest
 from image_multilabel.versions.stored import Stored
-from image_multilabel.views.summary import Split, Summary
-
-
-def summarize(stored: Stored) -> Summary:
-    metadata = stored.metadata
-    sizes = {split["name"]: int(split["numBytes"]) for split in stored.info["splits"]}
-    return Summary(
-        name=stored.name,
-        version=stored.version,
-        settings=stored.settings,
-        class_names=stored.class_names,
-        splits=[
-            Split(name, len(rows), sizes[name], metadata["positives"].get(name))
-            for name, rows in stored.splits.items()
-        ],
-        image_shape=metadata["image_shape"],
-        has_mask=metadata["record_settings"]["label_mask"],
-        file_format=stored.file_format,
-        fingerprint=metadata["fingerprint"],
-        cap=stored.cap,
-        warnings=metadata["warnings"],
-        skipped=stored.skipped,
-    )
 
 
 def labelled_rows(stored: Stored) -> pa.Table:
-    parts = [rows for name, rows in stored.splits.items() if name in stored.metadata["positives"]]
+    parts = [rows for name, rows in stored.splits.items() if name in stored.metadata.positives]
     return pa.concat_tables(stored.manifest.slice(rows.start, len(rows)) for rows in parts)
 
 

@@ -8,7 +8,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from image_multilabel import storage
 from image_multilabel.problems import SourceError
-from image_multilabel.versions.stored import FEATURES, INFO
+from image_multilabel.versions.location import FEATURES, INFO
 
 _LARGEST_DESCRIPTION = 2**28
 

@@ -1,4 +1,4 @@
-"""Finds a built version and reads what lies beside its shards, without TensorFlow."""
+"""Reads a built version, without TensorFlow."""
 
 import hashlib
 import json
@@ -10,16 +10,15 @@ from typing import Any
 import pyarrow as pa
 from etils import epath
 
-from image_multilabel import settings, storage
-from image_multilabel.format import manifest
-from image_multilabel.format.shards import PLACE_COLUMNS, Place
-from image_multilabel.labels import MOST_CLASSES_UNCOMPRESSED
-from image_multilabel.problems import NotFoundError, Problem, SourceError, quote
-from image_multilabel.versions import integrity
+from image_multilabel import storage
+from image_multilabel.format import manifest, tfrecord
+from image_multilabel.format.metadata import Metadata
+from image_multilabel.format.record import Schema
+from image_multilabel.format.shards import Place, ShardReader
+from image_multilabel.problems import NotFoundError, Problem, SourceError
+from image_multilabel.versions import integrity, location
+from image_multilabel.versions.location import FEATURES, INFO, Location
 
-FORMAT_VERSION = 1
-INFO = "dataset_info.json"
-FEATURES = "features.json"
 METADATA = "metadata.json"
 SKIPPED = "skipped.jsonl"
 CARD = "README.md"
@@ -28,19 +27,21 @@ REQUIRED = (INFO, FEATURES, METADATA, SKIPPED, CARD, manifest.FILE_NAME)
 
 
 class Stored:
-    """One version's folder. Each file is checked against its hash as it is read."""
+    """One version's folder. Each file is checked against its hash as it is read.
 
-    def __init__(self, path: epath.Path) -> None:
-        self.path = path
-        self.name = path.parent.name
-        self.version = path.name
+    Args:
+        location: The version.
+        path: Its folder, if that is not where `location` says: while it is still aside.
+    """
+
+    def __init__(self, location: Location, path: epath.Path | None = None) -> None:
+        self.location = location
+        self.path = path or location.path
+        self.full_name = location.full_name
+        self._shards = ShardReader()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stored, (self.path,)
-
-    @property
-    def full_name(self) -> str:
-        return f"{self.name}:{self.version}"
+        return Stored, (self.location, self.path)
 
     @cached_property
     def sums(self) -> integrity.Sums:
@@ -55,8 +56,8 @@ class Stored:
         return integrity.parse(self._bytes(integrity.FILE_NAME), file)
 
     @cached_property
-    def metadata(self) -> dict[str, Any]:
-        return check_format(self._json(METADATA), self.path)
+    def metadata(self) -> Metadata:
+        return Metadata.parse(self._json(METADATA), self.path)
 
     @cached_property
     def info(self) -> dict[str, Any]:
@@ -70,35 +71,17 @@ class Stored:
     def skipped(self) -> list[Problem]:
         return [Problem(**json.loads(line)) for line in self._checked(SKIPPED).splitlines()]
 
-    @property
-    def class_names(self) -> list[str]:
-        return list(self.metadata["class_names"])
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.metadata["settings"])
-
-    @property
-    def cap(self) -> int | None:
-        """The `--max_examples_per_split` of a trial build."""
-        cap: int | None = self.metadata["max_examples_per_split"]
-        return cap
+    @cached_property
+    def schema(self) -> Schema:
+        return self.metadata.schema(manifest.field_types(self.manifest))
 
     @property
     def file_format(self) -> str:
         return str(self.info["fileFormat"])
 
     @property
-    def is_raw(self) -> bool:
-        return bool(self.metadata["record_settings"]["images.format"] == "raw")
-
-    @property
-    def compresses_labels(self) -> bool:
-        return len(self.class_names) > MOST_CLASSES_UNCOMPRESSED
-
-    @property
-    def supervised_keys(self) -> list[str]:
-        return [item["featureKey"] for item in self.info["supervisedKeys"]["tuple"]["items"]]
+    def shard_names(self) -> list[str]:
+        return shard_names(self.info)
 
     @cached_property
     def splits(self) -> dict[str, range]:
@@ -116,11 +99,28 @@ class Stored:
         return self.splits[split]
 
     def place(self, row: int) -> Place:
-        return Place(*(column[row].as_py() for column in self._place_columns))
+        shard, number, offset, length, crc = (column[row].as_py() for column in self._places)
+        start = offset + tfrecord.HEADER_BYTES
+        return Place(self.shard_path(shard), self.file_format, number, start, length, crc)
+
+    def shard_path(self, shard: str) -> str:
+        return f"{os.fspath(self.path)}/{os.path.basename(shard)}"
+
+    def record(self, row: int) -> bytes:
+        """A serialised example. Its checksum in the manifest also notices a swapped shard."""
+        place = self.place(row)
+        if record := self._shards.read(place):
+            return record
+        if not epath.Path(place.path).exists():
+            raise SourceError([integrity.missing(place.path)])
+        number = place.number + 1
+        cause = f"record {number} is damaged, or the version was replaced since it was opened"
+        raise SourceError([integrity.damaged(place.path, cause)])
 
     @cached_property
-    def _place_columns(self) -> list[Any]:
-        return [self.manifest[name].combine_chunks() for name in PLACE_COLUMNS]
+    def _places(self) -> list[Any]:
+        columns = "shard", "index", "offset", "length", "crc32c"
+        return [self.manifest[name].combine_chunks() for name in columns]
 
     def verify(self) -> None:
         """Raises SourceError with each file that is damaged or missing."""
@@ -159,21 +159,18 @@ class Stored:
         return dict(json.loads(self._checked(name)))
 
 
-def check_format(metadata: dict[str, Any], where: object) -> dict[str, Any]:
-    if (found := metadata.get("format_version")) != FORMAT_VERSION:
-        cause = f"it is stored in format {found}, and this release reads format {FORMAT_VERSION}"
-        raise SourceError.of("newer dataset", where, cause, "Upgrade image_multilabel.")
-    return metadata
-
-
-def check_listing(sums: integrity.Sums, info: dict[str, Any], where: object) -> None:
-    """The hashes must cover every file that a reader will open."""
-    shards = [
+def shard_names(info: dict[str, Any]) -> list[str]:
+    """As dataset_info.json gives them."""
+    return [
         f"{info['name']}-{split['name']}.{info['fileFormat']}-{n:05}-of-{len(split['shardLengths']):05}"
         for split in info["splits"]
         for n in range(len(split["shardLengths"]))
     ]
-    if unlisted := [name for name in (*REQUIRED, *shards) if name not in sums]:
+
+
+def check_listing(sums: integrity.Sums, info: dict[str, Any], where: object) -> None:
+    """The hashes must cover every file that a reader will open."""
+    if unlisted := [name for name in (*REQUIRED, *shard_names(info)) if name not in sums]:
         file = f"{where}/{integrity.FILE_NAME}"
         raise SourceError(integrity.damaged(file, f"it does not list {name}") for name in unlisted)
 
@@ -183,52 +180,6 @@ def write_skipped(folder: epath.Path, problems: Iterable[Problem]) -> None:
     (folder / SKIPPED).write_bytes("".join(lines).encode())
 
 
-def data_dir_or_default(data_dir: storage.PathLike | None) -> epath.Path:
-    return storage.absolute(data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
-
-
-def is_built(path: epath.Path) -> bool:
-    return bool((path / INFO).exists() and (path / FEATURES).exists())
-
-
-def versions_in(folder: epath.Path, *, broken_too: bool = False) -> list[str]:
-    """The built versions in a dataset's folder, from the lowest."""
-    paths = folder.iterdir() if folder.is_dir() else ()
-    return in_order(path.name for path in paths if broken_too or is_built(path))
-
-
-def in_order(versions: Iterable[str]) -> list[str]:
-    return sorted(filter(settings.VERSION.fullmatch, versions), key=numbers)
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
-
-
-def choose_version(reference: str, versions: list[str], where: object) -> str:
-    """The highest of `versions` that "name", "name:1.0.0" or "name:1.*.*" allows."""
-    wanted = reference.partition(":")[2] or "*.*.*"
-    for version in reversed(versions):
-        pairs = zip(wanted.split("."), version.split("."), strict=False)
-        if wanted.count(".") == 2 and all(want in ("*", have) for want, have in pairs):
-            return version
-    raise NotFoundError.among("version", wanted, where, versions)
-
-
-def name_in(reference: str) -> str:
-    name = reference.partition(":")[0]
-    if not settings.NAME.fullmatch(name.lower()):
-        cause = f"{quote(reference)} is not the name of a dataset"
-        raise NotFoundError.of(
-            "no such dataset", reference, cause, f"Write it like {settings.valid_name(name)}:1.0.0."
-        )
-    return name
-
-
 def find(reference: str, data_dir: storage.PathLike | None, *, broken_too: bool = False) -> Stored:
-    root, name = data_dir_or_default(data_dir), name_in(reference)
-    if not (versions := versions_in(root / name, broken_too=broken_too)):
-        folders = root.iterdir() if root.is_dir() else ()
-        names = sorted(folder.name for folder in folders if versions_in(folder))
-        raise NotFoundError.among("dataset", name, root, names)
-    return Stored(root / name / choose_version(reference, versions, root / name))
+    """The built version that "name", "name:1.0.0" or "name/config:1.*.*" stands for."""
+    return Stored(location.find(reference, data_dir, broken_too=broken_too))

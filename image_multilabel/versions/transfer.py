@@ -6,20 +6,23 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from etils import epath
 
-from image_multilabel import progress, storage
+from image_multilabel import progress, settings, storage
+from image_multilabel.format.metadata import Metadata
 from image_multilabel.problems import NotFoundError, SourceError
-from image_multilabel.versions import integrity, staging, stored
+from image_multilabel.versions import integrity, location, staging, stored
+from image_multilabel.versions.location import FEATURES, INFO, Reference
 from image_multilabel.versions.store_folder import StoreFolder
-from image_multilabel.versions.stored import FEATURES, INFO, METADATA
+from image_multilabel.versions.stored import METADATA
 
 _BLOCK_BYTES = 2**23
 
 
 class _Original(NamedTuple):
+    reference: Reference
     folder: StoreFolder
     sums_file: bytes
     sums: integrity.Sums
@@ -42,29 +45,57 @@ class Result(NamedTuple):
 def copy(
     reference: str, origin: storage.PathLike, destination: storage.PathLike, *, share: bool
 ) -> Result:
-    """Copies "name" or "name:version" between two data_dirs. `share` opens it to the team."""
-    name = stored.name_in(reference)
+    """Copies one version between two data_dirs. `share` opens it to the team."""
+    wanted = Reference.parse(reference)
     with _store_errors(origin):
-        home = StoreFolder.at(origin) / name
-        versions = [v for v in stored.in_order(home.names()) if (home / v).is_loadable]
-        if not versions:
+        dataset = StoreFolder.at(origin) / wanted.name
+        if not (versions := _versions_by_config(dataset)):
             if names := _dataset_names(StoreFolder.at(origin)):
-                raise NotFoundError.among("dataset", name, origin, names)
+                raise NotFoundError.among("dataset", wanted.name, origin, names)
             remedy = "Check the address: it is the folder above <name>/<version>."
             raise NotFoundError.of("no such dataset", origin, "there is no dataset here", remedy)
-        version = stored.choose_version(reference, versions, home)
-        original = _inspect(home / version, name, version)
+        default_file = dataset.read(location.DEFAULT_CONFIG)
+        chosen = wanted.choose(versions, location.default_config_in(default_file), dataset)
+        original = _inspect(StoreFolder.at(origin) / chosen.relative_path, chosen)
     with _store_errors(destination):
-        target = StoreFolder.at(destination) / name / version
+        root = StoreFolder.at(destination)
+        target = root / chosen.relative_path
         copied = (
             _copy_to_disk(original, target, share) if target.is_local else _upload(original, target)
         )
+        if chosen.config and default_file:
+            _copy_default_config(default_file, root / wanted.name, share)
         same_files = target.read(integrity.FILE_NAME) == original.sums_file
-    return Result(f"{name}:{version}", str(target), copied, same_files)
+    return Result(str(chosen), str(target), copied, same_files)
+
+
+def _versions_by_config(dataset: StoreFolder) -> dict[str | None, list[str]]:
+    homes = {None: dataset} | {
+        name: dataset / name for name in dataset.names() if settings.CONFIG_NAME.fullmatch(name)
+    }
+    found = {
+        config: [v for v in location.in_order(home.names()) if (home / v).is_loadable]
+        for config, home in homes.items()
+    }
+    return {config: versions for config, versions in found.items() if versions}
+
+
+def _copy_default_config(content: bytes, dataset: StoreFolder, share: bool) -> None:
+    """Without this file, `tfds.load` would need the name of a config."""
+    if dataset.read(location.DEFAULT_CONFIG) == content:
+        return
+    file = epath.Path(f"{dataset}/{location.DEFAULT_CONFIG}")
+    if not dataset.is_local:
+        dataset.filesystem.pipe_file(f"{dataset.path}/{location.DEFAULT_CONFIG}", content)
+        return
+    storage.write_whole(file, content)
+    if share:
+        _allow(file.parent, 0o075)
+        _allow(file, 0o044)
 
 
 def _dataset_names(root: StoreFolder) -> list[str]:
-    return sorted(name for name in root.names() if stored.in_order((root / name).names()))
+    return sorted(name for name in root.names() if _versions_by_config(root / name))
 
 
 @contextmanager
@@ -82,7 +113,7 @@ def _store_errors(url: storage.PathLike) -> Iterator[None]:
         ) from error
 
 
-def _inspect(folder: StoreFolder, name: str, version: str) -> _Original:
+def _inspect(folder: StoreFolder, reference: Reference) -> _Original:
     """Refuses anything odd before a byte is written."""
     sums_file = folder.read(integrity.FILE_NAME)
     if sums_file is None:
@@ -94,33 +125,36 @@ def _inspect(folder: StoreFolder, name: str, version: str) -> _Original:
         if hashlib.sha256(described[file]).hexdigest() != sums.get(file):
             raise SourceError([integrity.damaged(folder / file)])
     try:
-        info, metadata = json.loads(described[INFO]), json.loads(described[METADATA])
-        stored.check_format(metadata, folder)
+        info = json.loads(described[INFO])
+        metadata = Metadata.parse(json.loads(described[METADATA]), folder)
         stored.check_listing(sums, info, folder)
         templates = {split["filepathTemplate"] for split in info["splits"]}
-        if (info["name"], info["version"], templates) != (name, version, {stored.SHARD_TEMPLATE}):
+        described_as = Reference(info["name"], info.get("configName"), info["version"])
+        if (described_as, templates) != (reference, {stored.SHARD_TEMPLATE}):
             raise SourceError([integrity.damaged(folder / INFO, "it describes another dataset")])
-        cap, fingerprint = metadata["max_examples_per_split"], metadata["fingerprint"]
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError):
         raise SourceError(
             [integrity.damaged(folder, "its JSON files are not a dataset's")]
         ) from None
-    if cap is not None:
+    if metadata.is_trial:
+        cap = metadata.max_examples_per_split
         cause = f"it is a trial build, capped by --max_examples_per_split {cap}"
         raise SourceError.of("capped build", folder, cause, "Build it in full, and copy that.")
-    return _Original(folder, sums_file, sums, fingerprint)
+    return _Original(reference, folder, sums_file, sums, metadata.fingerprint)
 
 
 def _is_there(original: _Original, target: StoreFolder, *, trial_may_go: bool) -> bool:
     """Whether the target holds the same data, whole. Raises if it holds other data."""
     names = set(target.names())
     sums_file = target.read(integrity.FILE_NAME)
-    metadata: dict[str, Any] = {}
-    with suppress(ValueError, TypeError):
-        metadata = dict(json.loads(target.read(METADATA) or b"{}"))
-    if trial_may_go and metadata.get("max_examples_per_split") is not None:
+    metadata_file, metadata = target.read(METADATA), None
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        metadata = Metadata.parse(json.loads(metadata_file or b""), target)
+    if trial_may_go and metadata and metadata.is_trial:
         return False
-    same = sums_file == original.sums_file or metadata.get("fingerprint") == original.fingerprint
+    same = sums_file == original.sums_file or (
+        metadata is not None and metadata.fingerprint == original.fingerprint
+    )
     debris = (
         sums_file is None
         and not metadata
@@ -136,7 +170,7 @@ def _is_there(original: _Original, target: StoreFolder, *, trial_may_go: bool) -
     if sums_file is None or not target.is_loadable:
         return False
     try:
-        there = _inspect(target, *target.path.split("/")[-2:])
+        there = _inspect(target, original.reference)
     except SourceError:
         return False
     return not integrity.mismatches(there.sums, target.open, target)
@@ -150,12 +184,12 @@ def _copy_to_disk(original: _Original, target: StoreFolder, share: bool) -> bool
             _allow(parent, 0o075)  # The group can publish the next version beside this one.
         if _is_there(original, target, trial_may_go=not share):
             return False
-        aside = scratch / path.parent.name / path.name
-        aside.mkdir(parents=True)
+        aside = scratch / "copy"
+        aside.mkdir()
         copied = StoreFolder.at(aside)
         (aside / integrity.FILE_NAME).write_bytes(original.sums_file)
         _copy_files(original, copied, list(original.sums))
-        stored.Stored(aside).check_manifest()
+        stored.Stored(original.reference.at(scratch), aside).check_manifest()
         if share:
             for file in aside.iterdir():
                 _allow(file, 0o044)

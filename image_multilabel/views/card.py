@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from image_multilabel.problems import count, printable
+from image_multilabel.versions.summary import Summary
 from image_multilabel.views import text
-from image_multilabel.views.summary import Summary
 
 _SHOWN_CLASSES = 1000
 

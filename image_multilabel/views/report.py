@@ -9,8 +9,9 @@ import jinja2
 from PIL import Image
 
 from image_multilabel.problems import printable
+from image_multilabel.versions.summary import Summary
 from image_multilabel.views import text
-from image_multilabel.views.summary import Details, Summary, Thumbnail
+from image_multilabel.views.pictures import Details, Thumbnail
 
 THUMBNAILS = 1000
 THUMBNAIL_SIDE = 96

@@ -10,7 +10,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from image_multilabel.problems import printable
-from image_multilabel.views.summary import Thumbnail
+from image_multilabel.views.pictures import Thumbnail
 
 _COLUMNS = 6
 _CAPTION_WIDTH = 28

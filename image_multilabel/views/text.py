@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from image_multilabel.problems import Problem, count, describe, listing, printable
 from image_multilabel.source.plan import Overview
-from image_multilabel.views.summary import Summary
+from image_multilabel.versions.summary import Summary
 
 _SHOWN_CHANGES = 20
 _SHOWN_CLASSES = 200
@@ -108,9 +108,7 @@ def cap_notice(summary: Summary) -> list[str]:
 def image_shape(summary: Summary) -> str:
     height, width, channels = summary.image_shape
     return (
-        f"{height}x{width}x{channels}"
-        if height
-        else f"mixed sizes, {count(channels or 0, 'channel')}"
+        f"{height}x{width}x{channels}" if height else f"mixed sizes, {count(channels, 'channel')}"
     )
 
 

@@ -89,11 +89,11 @@ def test_updating_the_metadata_keeps_the_hashes_right(source, data_dir, build, c
 
 def test_a_failed_overwrite_keeps_the_old_data(source, data_dir, build):
     build(pets(source))
-    before = contents(data_dir)
+    before = contents(data_dir / "pets")
     (source / "1.png").write_bytes(b"")
     with pytest.raises(SourceError):
         build(overwrite=True)
-    assert contents(data_dir) == before
+    assert contents(data_dir / "pets") == before
 
 
 def test_a_swap_that_was_cut_short_is_undone_by_the_next_build(source, data_dir, build):

@@ -9,8 +9,9 @@ from playwright.sync_api import sync_playwright
 
 from image_multilabel import Dataset
 from image_multilabel.problems import Problem
+from image_multilabel.versions.summary import SplitSummary, Summary
 from image_multilabel.views import report
-from image_multilabel.views.summary import Details, Split, Summary, Thumbnail
+from image_multilabel.views.pictures import Details, Thumbnail
 from tests.helpers import make_source
 
 HOSTILE = [
@@ -101,7 +102,7 @@ def test_the_report_stays_small_and_usable_at_the_limits(page, tmp_path):
             names,
         ),
         [
-            Split(split, 1_000_000, 10**12, [99_999] * len(names))
+            SplitSummary(split, 1_000_000, 10**12, [99_999] * len(names))
             for split in ("train", "validation", "test")
         ],
         *([96, 96, 3], False, "tfrecord", "0" * 64, None, ["<" * 900] * 1000),

@@ -1,0 +1,130 @@
+"""The third stage: takes what `_generate_examples` yields, and puts it in TFDS's order."""
+
+import itertools
+import operator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from image_multilabel import settings
+from image_multilabel.building import hooks
+from image_multilabel.building.edited_records import EditedRecords
+from image_multilabel.building.process_images import ImageStage, SourceExample
+from image_multilabel.building.records import Records
+from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.source.plan import Plan, PlannedImage
+from image_multilabel.tfds_compat import sharding
+
+
+def rows_by_split(plan: Plan, cap: int | None) -> dict[str, list[int]]:
+    """Each split's rows in the order of the shards, so that those are written front to back."""
+    found: dict[str, list[int]] = {split: [] for split in plan.splits}
+    for row, example in enumerate(plan.examples):
+        found[example.split].append(row)
+    for split, rows in found.items():
+        order = sharding.order(split, [plan.examples[row].filename for row in rows])
+        found[split] = np.array(rows)[order[:cap]].tolist()
+    return found
+
+
+def collect(
+    generators: Any, plan: Plan, stage: ImageStage, edited: EditedRecords, cap: int | None
+) -> Records:
+    """Runs the generators that `_split_generators` returned.
+
+    An example that no subclass touched keeps the record that a worker made of it. The others get
+    rows after the plan's, from `edited`.
+    """
+    keyed = {
+        split: _rows_and_keys(split, itertools.islice(_pairs(generator, stage), cap), stage, edited)
+        for split, generator in _named_splits(generators).items()
+    }
+    unreadable = edited.finish()
+    examples = plan.examples + edited.examples
+    piece_of = np.concatenate([stage.piece_of, edited.piece_of(first=len(stage.pieces))])
+    in_order = {}
+    for split, (rows, keys) in keyed.items():
+        ordered = np.array(rows, np.int64)[sharding.order(split, keys)]
+        in_order[split] = ordered[piece_of[ordered] >= 0]
+    stored = np.concatenate([np.empty(0, np.int64), *in_order.values()])
+    by_name = [examples[row] for row in np.sort(stored).tolist()]
+    by_name.sort(key=operator.attrgetter("filename"))
+    _refuse_repeated_filenames(by_name)
+    return Records(
+        plan=replace(plan, examples=by_name, splits=tuple(keyed), field_types=edited.field_types),
+        examples=[examples[row] for row in stored.tolist()],
+        index=np.concatenate([stage.index, edited.index])[stored],
+        piece_of=piece_of[stored],
+        pieces=[*stage.pieces, edited.piece],
+        split_sizes={split: len(rows) for split, rows in in_order.items()},
+        digests=stage.digests | edited.digests if edited.digests else stage.digests,
+        unreadable=stage.unreadable + unreadable,
+    )
+
+
+def _named_splits(generators: Any) -> dict[str, Any]:
+    remedy = 'Return a dict such as {"train": generator}, with names in lower case.'
+    if not isinstance(generators, Mapping):
+        cause = f"it returned {type(generators).__name__}, not a dict"
+        raise SourceError.of("bad hook", "_split_generators", cause, remedy)
+    for name in map(str, generators):
+        try:
+            settings.split_name(name)
+        except ValueError as error:
+            cause = f"it returned the split {quote(name)}, but {error}"
+            raise SourceError.of("bad hook", "_split_generators", cause, remedy) from None
+    return {str(name): generator for name, generator in generators.items()}
+
+
+def _pairs(generator: Any, stage: ImageStage) -> Iterator[tuple[Any, Any]]:
+    """The generator's keys and examples. An exception in it is blamed on the image at hand."""
+    try:
+        for key, example in generator:  # noqa: UP028 - unpacking is a check too.
+            yield key, example
+    except (SourceError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and hooks.is_ours(error):
+            raise
+        raise SourceError([hooks.failure("_generate_examples", error, stage.latest)]) from error
+
+
+def _rows_and_keys(
+    split: str, pairs: Iterable[tuple[Any, Any]], stage: ImageStage, edited: EditedRecords
+) -> tuple[list[int], list[Any]]:
+    rows, keys = [], []
+    planned, same_features = stage.examples, edited.has_source_features
+    for key, example in pairs:
+        if (
+            type(example) is SourceExample
+            and same_features
+            and planned[example.row].split == split
+            and example.is_untouched()
+        ):
+            rows.append(example.row)
+        else:
+            rows.append(edited.add(example, split))
+        if not isinstance(key, str | int | bytes):
+            raise edited.error(example, f"has the key {key!r:.80}", "A key is text or an int.")
+        keys.append(key)
+    if len(set(keys)) < len(keys):
+        [(key, _)] = Counter(keys).most_common(1)
+        cause = f"it yields the key {quote(str(key))} more than once in {split}"
+        remedy = "Give each example a key and a `filename` of its own."
+        raise SourceError(
+            [Problem("bad hook", "_generate_examples", None, cause, remedy, str(key))]
+        )
+    return rows, keys
+
+
+def _refuse_repeated_filenames(examples: list[PlannedImage]) -> None:
+    for first, second in itertools.pairwise(examples):
+        if (name := first.filename) == second.filename:
+            cause = f"it yields the filename {quote(name)} more than once"
+            remedy = "Give each example a `filename` of its own: examples are found by it."
+            raise SourceError(
+                [Problem("bad hook", "_generate_examples", None, cause, remedy, name)]
+            )

@@ -1,0 +1,64 @@
+"""Fetches `downloads` through TFDS's DownloadManager."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from etils import epath
+
+from image_multilabel.problems import SourceError
+from image_multilabel.settings import Settings
+from image_multilabel.source.files.tree import nfc
+from image_multilabel.versions import checksums
+from image_multilabel.versions.checksums import Checksum
+
+
+class Download(NamedTuple):
+    url: str
+    """Without its password and query, which may be secrets."""
+    name: str
+    path: str
+
+
+def public_url(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
+def fetch(
+    settings: Settings,
+    folder: epath.Path,
+    registered: Mapping[str, Checksum],
+    *,
+    anew: bool = False,
+) -> list[Download]:
+    """Each version has a cache of its own, since a URL may serve other data for the next one."""
+    if not settings.downloads:
+        return []
+    from image_multilabel.tfds_compat import downloading  # `check` needs TFDS for nothing else.
+
+    found: list[Download] = []
+    for url, shown in zip(settings.downloads, _distinct_urls(settings.downloads), strict=True):
+        known = registered.get(shown)
+        cache = folder / f"{settings.name}-{settings.version}"
+        try:
+            path, served_as = downloading.download(url, cache, known, anew=anew and not known)
+        except downloading.ChecksumError:
+            cause = "the download does not match its registered checksum"
+            raise SourceError.of("checksum mismatch", shown, cause, checksums.REMEDY) from None
+        except (downloading.DownloadError, OSError, ValueError) as error:
+            cause = f"it cannot be downloaded: {error}".replace(url, shown).rstrip(".")
+            raise SourceError.of(
+                "failed download", shown, cause, "Check the URL and try again."
+            ) from None
+        name = nfc(unquote(served_as).rpartition("/")[2])
+        if any(name == other.name for other in found):
+            cause = f"two downloads are both named {name}"
+            raise SourceError.of("ambiguous file", shown, cause, "Serve one under another name.")
+        found.append(Download(shown, name, path))
+    return found
+
+
+def _distinct_urls(urls: tuple[str, ...]) -> list[str]:
+    shown = [public_url(url) for url in urls]
+    return [url if shown.count(url) == 1 else f"{url}#{n}" for n, url in enumerate(shown, 1)]

@@ -1,0 +1,183 @@
+"""Describes the code of a subclass's hooks, so that a change to them is noticed."""
+
+import ast
+import dis
+import functools
+import hashlib
+import linecache
+import os
+import pickle
+import site
+import sys
+import sysconfig
+import types
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+_LIBRARY_FOLDERS = (
+    *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+)
+# What a hook may know of the dataset that is being built, by the attribute that tells it.
+_IDENTITY = {"builder_config", "builder_config_name", "name", "version"}
+
+
+class CodeWalker:
+    """Follows hooks into the user's functions, classes and values that they name.
+
+    Args:
+        builder: The instance whose attributes the hooks reach through `self`.
+        classes: Its classes that the user wrote.
+    """
+
+    def __init__(self, builder: Any, classes: list[type]) -> None:
+        self._builder = builder
+        self._classes = classes
+        self._seen: dict[int, object] = {}
+        self._digest = hashlib.sha256()
+        self._with_data = False
+        self.modules = {cls.__module__ for cls in classes}
+        """The user's modules that were reached."""
+        self.attributes: dict[str, Any] = {}
+        """The instance's attributes that were reached with data."""
+
+    def hexdigest(self) -> str:
+        return self._digest.hexdigest()
+
+    def add_hook(self, name: str, *, with_data: bool) -> None:
+        """Without data only the code counts: enough for a hook whose results are compared."""
+        self._with_data = with_data
+        self._note(name)
+        self._visit_attribute(name)
+
+    def _note(self, text: object) -> None:
+        self._digest.update(f"{text}\n".encode(errors="backslashreplace"))
+
+    def _visit_attribute(self, name: str) -> None:
+        for cls in self._classes:
+            if name in vars(cls) and name not in _IDENTITY:
+                self._visit(vars(cls)[name])
+        if not self._with_data or name == "info":
+            return
+        if name in _IDENTITY:
+            value = getattr(self._builder, name)
+            self._note(getattr(value, "name", value))
+        elif name in vars(self._builder):
+            self._visit(self.attributes.setdefault(name, vars(self._builder)[name]))
+
+    def _visit(self, value: Any) -> None:
+        if isinstance(value, str | bytes | int | float | complex | None):
+            self._note(repr(value) if self._with_data else "")
+            return
+        if id(value) in self._seen or value is self._builder:
+            return
+        self._seen[id(value)] = value  # Holding it keeps its id from passing to another object.
+        if isinstance(value, types.FunctionType | type) and self._is_users(value.__module__):
+            self._visit_class(value) if isinstance(value, type) else self._visit_function(value)
+        elif parts := _wrapped_by(value):
+            self._visit(parts)
+        elif isinstance(value, list | tuple):
+            for item in value if self._with_data else filter(_holds_code, value):
+                self._visit(item)
+        elif self._with_data:
+            self._visit_data(value)
+
+    def _visit_function(self, function: types.FunctionType) -> None:
+        self._note(_text_of(function.__code__))
+        codes = list(_with_nested(function.__code__))
+        names = sorted({name for code in codes for name in code.co_names})
+        loads = (step for code in codes for step in dis.get_instructions(code))
+        global_names = sorted({step.argval for step in loads if step.opname == "LOAD_GLOBAL"})
+        reached = [function.__globals__.get(name) for name in global_names]
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # The variable has no value yet.
+                reached.append(cell.cell_contents)
+        for value in (*reached, function.__defaults__, function.__kwdefaults__):
+            if isinstance(value, types.ModuleType) and self._is_users(value.__name__):
+                value = [vars(value).get(name) for name in names]
+            self._visit(value)
+        for name in names:
+            self._visit_attribute(name)
+
+    def _visit_class(self, cls: type) -> None:
+        if cls not in self._classes:  # Of those, only the attributes that a hook names count.
+            members = sorted(vars(cls).items())
+            self._visit([*cls.__bases__, *(v for k, v in members if callable(v) or k[:2] != "__")])
+
+    def _visit_data(self, value: Any) -> None:
+        if isinstance(value, Mapping):
+            self._visit(list(value.items()))
+        elif isinstance(value, set | frozenset):
+            self._visit(sorted(value, key=repr))
+        elif isinstance(value, os.PathLike):
+            self._note(os.path.basename(value))  # The rest differs between machines.
+        elif callable(value) and hasattr(value, "__name__"):
+            self._note(value.__name__)
+        elif self._is_users(type(value).__module__):
+            self._visit([type(value), getattr(value, "__dict__", None)])
+        elif not isinstance(value, types.ModuleType):
+            with suppress(pickle.PicklingError, TypeError, AttributeError):
+                self._digest.update(pickle.dumps(value, 4))
+
+    def _is_users(self, module_name: str) -> bool:
+        file = getattr(sys.modules.get(module_name), "__file__", None)
+        if module_name == "__main__" or (file and not file.startswith(_LIBRARY_FOLDERS)):
+            self.modules.add(module_name)
+        return module_name in self.modules
+
+
+def _holds_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, list | tuple) or bool(_wrapped_by(value))
+
+
+def _wrapped_by(value: Any) -> list[Any]:
+    """What a decorator, a property, a bound method or a partial holds."""
+    if isinstance(value, functools.partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, types.MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, property | functools.cached_property):
+        return [value.fget if isinstance(value, property) else value.func]
+    is_wrapper = isinstance(value, staticmethod | classmethod) or callable(value)
+    return [value.__wrapped__] if is_wrapper and hasattr(value, "__wrapped__") else []
+
+
+def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _with_nested(constant)
+
+
+def _text_of(code: types.CodeType) -> str:
+    """A function's source without comments or layout, which is the same in every Python.
+
+    Where the file is gone, or was edited after it was imported, the bytecode must stand in.
+    """
+    linecache.checkcache(code.co_filename)
+    with suppress(SyntaxError):
+        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+        if code in _with_nested(compile(tree, code.co_filename, "exec", dont_inherit=True)):
+            return "\n".join(_functions_at(tree, code.co_firstlineno))
+    return repr(
+        [
+            (step.opname, sorted(map(repr, value)) if isinstance(value, frozenset) else value)
+            for part in _with_nested(code)
+            for step in dis.get_instructions(part)
+            if not isinstance(value := step.argval, types.CodeType)
+        ]
+    )
+
+
+def _functions_at(tree: ast.AST, line: int) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Lambda) and node.lineno == line:
+            yield ast.unparse(node)
+        elif (
+            isinstance(node, ast.FunctionDef) and (node.decorator_list or [node])[0].lineno == line
+        ):
+            node.body = node.body[1:] if ast.get_docstring(node) else node.body
+            yield ast.unparse(node)

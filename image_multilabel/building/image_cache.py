@@ -1,0 +1,109 @@
+"""Finds images that are finished already: in a stopped build's pieces, or in a built version."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from image_multilabel.building import pieces
+from image_multilabel.building.image_tasks import CachedImage
+from image_multilabel.format import manifest, tfrecord
+from image_multilabel.format.metadata import HOOKS
+from image_multilabel.format.shards import Place
+from image_multilabel.images.normalize import Normalized
+from image_multilabel.problems import Problem, SourceError
+from image_multilabel.versions.location import Location
+from image_multilabel.versions.stored import Stored
+
+STOPPED_BUILD = "a stopped build"
+
+_COLUMNS = ("number", "start", "length", "crc32c", *Normalized._fields[1:])
+
+
+class _Shelf(NamedTuple):
+    """Finished images that have one origin, with a row for each."""
+
+    origin: str
+    file_format: str
+    paths: list[str]
+    files: NDArray[np.integer[Any]]
+    """Each row's place in `paths`."""
+    columns: NDArray[np.void]
+    rows: dict[bytes, int]
+    """By key."""
+
+
+class ImageCache:
+    """Images that are byte for byte what this build would make of the same files."""
+
+    def __init__(self, shelves: Iterable[_Shelf] = ()) -> None:
+        self._shelves = [shelf for shelf in shelves if shelf.rows]
+
+    def __bool__(self) -> bool:
+        return bool(self._shelves)
+
+    def find(self, key: bytes, digest: bytes) -> tuple[CachedImage, str] | None:
+        """The image, and the name of its origin. A worker checks it when it reads it."""
+        for origin, file_format, paths, files, columns, rows in self._shelves:
+            if (row := rows.get(key)) is not None:
+                values = columns[row].item()
+                place = Place(paths[files[row]], file_format, *values[:4])
+                return CachedImage(digest, place, values[4:]), origin
+        return None
+
+
+def recipe_id(record_settings: Mapping[str, Any], codecs: Mapping[str, str]) -> str:
+    """Equal for two builds only if they store the same bytes for the same file."""
+    deciding = {k: v for k, v in record_settings.items() if k.startswith("images.") or k == HOOKS}
+    return hashlib.sha256(json.dumps([deciding, codecs], sort_keys=True).encode()).hexdigest()[:32]
+
+
+def gather(
+    recipe: str, piece_paths: list[str], versions: Iterable[Location]
+) -> tuple[ImageCache, list[Problem]]:
+    """A cache of the pieces and of the first of `versions` with this recipe, and its warnings."""
+    shelves, warnings = [_of_pieces(piece_paths)], []
+    for candidate in map(Stored, versions):
+        try:
+            metadata = candidate.metadata
+            same_recipe = recipe_id(metadata.record_settings, metadata.codecs) == recipe
+            if same_recipe and not metadata.is_trial:
+                shelves.append(_of_version(candidate))
+                break
+        except SourceError as error:
+            [first, *_] = error.problems
+            cause = f"no images are taken from it: {first.place}: {first.cause}"
+            warnings.append(Problem(first.kind, candidate.full_name, None, cause, first.remedy))
+    return ImageCache(shelves), warnings
+
+
+def _of_pieces(paths: list[str]) -> _Shelf:
+    whole = {path: index for path in paths if (index := pieces.read_index(path)) is not None}
+    index = np.concatenate([np.empty(0, pieces.INDEX), *whole.values()])
+    files = np.repeat(np.arange(len(whole)), [len(part) for part in whole.values()] or 0)
+    columns = _table([np.zeros(len(index), np.int8), *(index[name] for name in _COLUMNS[1:])])
+    rows = {key: row for row, key in enumerate(index["key"].tolist())}
+    return _Shelf(STOPPED_BUILD, "piece", list(whole), files, columns, rows)
+
+
+def _of_version(version: Stored) -> _Shelf:
+    table = version.manifest
+    shards = table["shard"].cast(pa.string()).combine_chunks().dictionary_encode()
+    paths = list(map(version.shard_path, shards.dictionary.to_pylist()))
+    starts = table["offset"].to_numpy() + tfrecord.HEADER_BYTES
+    columns = _table(
+        [table["index"].to_numpy(), starts, *(table[n].to_numpy() for n in _COLUMNS[2:])]
+    )
+    keys = table[manifest.IMAGE_KEY if version.metadata.hooks else "sha256"].to_pylist()
+    rows = {bytes.fromhex(key): row for row, key in enumerate(keys)}
+    files = shards.indices.to_numpy()
+    return _Shelf(version.full_name, version.file_format, paths, files, columns, rows)
+
+
+def _table(columns: list[Any]) -> NDArray[np.void]:
+    types = [(name, column.dtype) for name, column in zip(_COLUMNS, columns, strict=True)]
+    return np.asarray(np.rec.fromarrays(columns, dtype=types))

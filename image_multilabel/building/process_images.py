@@ -1,0 +1,176 @@
+"""The second stage: has the workers check and convert the images, and hands them on as examples."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from image_multilabel import progress
+from image_multilabel.building import image_tasks, pieces, runners
+from image_multilabel.building.image_cache import ImageCache
+from image_multilabel.building.image_tasks import Batch, BatchResult, Recipe, Task
+from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.runners import Runner
+from image_multilabel.format.record import Example
+from image_multilabel.problems import Problem, SourceError
+
+_ARRAY_BYTES_TO_CACHE = 2**25
+
+
+class SourceExample(dict[str, Any]):
+    """An example as the source gives it. It can tell whether a subclass has edited it since."""
+
+    __slots__ = ("_original", "row")
+
+    def __init__(self, row: int, values: Example, arrays: Sequence[str]) -> None:
+        super().__init__(values)
+        self.row = row
+        self._original = values
+        for name in arrays:
+            self[name] = values[name].copy()
+
+    def is_untouched(self) -> bool:
+        if len(self) != len(self._original):
+            return False
+        for name, original in self._original.items():
+            if (value := self.get(name)) is not original and not _equal_arrays(value, original):
+                return False
+        return True
+
+
+def _equal_arrays(first: Any, second: Any) -> bool:
+    return (
+        type(first) is type(second) is np.ndarray
+        and first.shape == second.shape
+        and first.dtype == second.dtype
+        and first.tobytes() == second.tobytes()
+    )
+
+
+class ImageStage:
+    """Processes a plan's images as they are asked for, and keeps what was learnt of each.
+
+    A row is a place in `plan.examples`.
+
+    Args:
+        planned: It must be `hashed` if there is a cache.
+        new_piece: Gives the path of the next piece. Without it, the images are only checked.
+    """
+
+    def __init__(
+        self,
+        planned: PlannedBuild,
+        recipe: Recipe,
+        runner: Runner,
+        bar: progress.Bar,
+        new_piece: Callable[[], str] | None = None,
+        cache: ImageCache | None = None,
+    ) -> None:
+        self.examples = planned.plan.examples
+        self.recipe = recipe
+        self._runner, self._bar, self._new_piece, self._cache = runner, bar, new_piece, cache
+        self.digests = dict(planned.digests)
+        self.index = np.zeros(len(self.examples), pieces.INDEX)
+        self.pieces: list[str] = []
+        self.piece_of = np.full(len(self.examples), -1, np.int32)
+        """Each row's place in `pieces`; -1 until it is processed, and if it is unreadable."""
+        self.latest: str | None = None
+        """The filename of the example that was handed on last."""
+        self.reused: Counter[str] = Counter()
+        self.damaged: Counter[str] = Counter()
+        """The images that were taken from each origin in the cache, and those that were damaged."""
+        self._unreadable: dict[int, Problem] = {}
+        self._origins: dict[int, str] = {}
+
+    @property
+    def unreadable(self) -> list[Problem]:
+        problems = (self._unreadable[row] for row in sorted(self._unreadable))
+        return sorted(problems, key=lambda problem: (problem.file, problem.line or 0))
+
+    def process(self, rows: Sequence[int]) -> Iterator[tuple[Sequence[int], pieces.Index, str]]:
+        """For each batch: the rows that are good, their index, and the piece that holds them."""
+        groups = list(runners.in_batches(rows, self._runner))
+        paths = [self._new_piece() if self._new_piece else None for _ in groups]
+        batches = (Batch(self._tasks(g), path) for g, path in zip(groups, paths, strict=True))
+        results = self._runner.map(
+            functools.partial(image_tasks.process_batch, self.recipe), batches
+        )
+        for group, path, result in zip(groups, paths, results, strict=True):
+            good = self._take_note(group, result)
+            self.index[good], self.piece_of[good] = result.entries, len(self.pieces)
+            self.pieces.append(path or "")
+            self._bar.update(len(group))
+            yield good, result.entries, path or ""
+
+    def as_examples(self, rows: Sequence[int]) -> Iterator[SourceExample]:
+        """The readable images among `rows`, in that order, as TFDS's features take them."""
+        schema, examples = self.recipe.schema, self.examples
+        arrays = ["image"] * schema.raw + ["labels"] + ["label_mask"] * schema.has_mask
+        remembered = _ARRAY_BYTES_TO_CACHE // (8 * schema.class_count + 1000)
+        labels_and_size = functools.lru_cache(remembered)(schema.labels_and_size)
+        columns = ["stored_height", "stored_width", "height", "width", "start", "image_start"]
+        with closing(pieces.PieceReader()) as reader:
+            for good, index, piece in self.process(rows):
+                measures = index[[*columns, "image_length"]].tolist()
+                for row, (*stored_size, height, width, start, skip, length) in zip(
+                    good, measures, strict=True
+                ):
+                    planned = examples[row]
+                    image: Any = reader.read(piece, start + skip, length)
+                    if schema.raw:
+                        image = np.frombuffer(image, np.uint8).reshape(*stored_size, -1)
+                    values = {
+                        "image": image,
+                        "filename": planned.filename,
+                        **labels_and_size(planned.labels, height, width),
+                    }
+                    if planned.fields:
+                        values.update(zip(schema.kept_columns, planned.fields, strict=True))
+                    self.latest = planned.filename
+                    yield SourceExample(row, values, arrays)
+
+    def _tasks(self, rows: Sequence[int]) -> list[Task]:
+        tasks: list[Task] = []
+        cache = self._cache or None
+        for row in rows:
+            filename, path, _, labels, kept, *_ = self.examples[row]
+            cached = None
+            if cache is not None and (digest := self.digests[filename]):
+                key = self.recipe.key(digest, filename, labels, kept)
+                if found := cache.find(key, digest):
+                    cached, self._origins[row] = found
+            tasks.append((filename, path, labels, kept, cached))
+        return tasks
+
+    def _take_note(self, rows: Sequence[int], result: BatchResult) -> Sequence[int]:
+        """Returns the rows that are good."""
+        if result.hook_failure:
+            raise SourceError([result.hook_failure])
+        for row, digest in zip(rows, result.digests, strict=True):
+            example = self.examples[row]
+            if self.digests.setdefault(example.filename, digest) != digest:
+                cause, remedy = "changed during the build", "Build again when it is finished."
+                raise SourceError([example.problem("changed image", cause, remedy)])
+        if self._origins:
+            self.damaged.update(self._origins.pop(rows[number]) for number in result.damaged)
+            self.reused.update(self._origins.pop(row) for row in rows if row in self._origins)
+        for number, error in result.errors.items():
+            problem = self.examples[rows[number]].problem(
+                "unreadable image", error.cause, error.remedy
+            )
+            self._unreadable[rows[number]] = problem
+        return [row for row in rows if row not in self._unreadable] if result.errors else rows
+
+
+class SplitImages:
+    """What `_generate_examples` is given: iterating it has one split's images processed."""
+
+    def __init__(self, stage: ImageStage, rows: Sequence[int]) -> None:
+        self._stage = stage
+        self._rows = rows
+
+    def __iter__(self) -> Iterator[SourceExample]:
+        return self._stage.as_examples(self._rows)

@@ -1,0 +1,129 @@
+"""Runs batches of work on every core of this machine. beam_runner.py is the other Runner."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, Protocol, Self, TypeVar
+
+import loky
+
+from image_multilabel.building import memory
+from image_multilabel.problems import SourceError
+
+_Work = TypeVar("_Work")
+_Result = TypeVar("_Result")
+
+_FEW_IMAGES = 32  # Done sooner than a worker could start.
+_LARGEST_BATCH = 1000
+_BATCHES_FOR_EACH_WORKER = 8
+_WAITING_FOR_EACH_WORKER = 4
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc hands each image's buffers back to the system, and faulting them in again
+    # takes a third of a worker's time.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+}
+
+
+class Runner(Protocol):
+    def batch_size(self, images: int, left: int) -> int:
+        """How many to put in the next batch, when `left` of all the `images` are in none yet."""
+
+    def map(self, work: Callable[[_Work], _Result], batches: Iterable[_Work]) -> Iterator[_Result]:
+        """Starts the work, and gives the results in order. `work` must be picklable."""
+
+    def stop(self) -> None:
+        """Gives up the work that is under way."""
+
+
+def in_batches(items: Sequence[_Work], runner: Runner) -> Iterator[Sequence[_Work]]:
+    start = 0
+    while start < len(items):
+        size = runner.batch_size(len(items), len(items) - start)
+        yield items[start : start + size]
+        start += size
+
+
+class Workers:
+    """Processes that start afresh: they import neither TensorFlow nor the user's script."""
+
+    def __init__(self, count: int | None = None) -> None:
+        # A daemon, as under `tfds build --num_processes`, may not have children.
+        self._count = 1 if multiprocessing.current_process().daemon else count or loky.cpu_count()
+        self._pool: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+    def batch_size(self, images: int, left: int) -> int:
+        """Large at first, to outlast a busy parent, and small at last, to finish together."""
+        if images <= _FEW_IMAGES and not self._pool:
+            return _FEW_IMAGES
+        return min(_LARGEST_BATCH, -(-left // (self._count * _BATCHES_FOR_EACH_WORKER)))
+
+    def map(self, work: Callable[[_Work], _Result], batches: Iterable[_Work]) -> Iterator[_Result]:
+        batches = iter(batches)
+        first = list(itertools.islice(batches, self._count * _WAITING_FOR_EACH_WORKER))
+        if self._count == 1 or len(first) < (1 if self._pool else 2):
+            return map(work, itertools.chain(first, batches))
+        self._pool = self._pool or self._start()
+        try:
+            waiting = deque(self._pool.submit(work, batch) for batch in first)
+        except loky.BrokenProcessPool as error:
+            raise _worker_died() from error
+        return self._results(work, waiting, batches)
+
+    def _start(self) -> Any:
+        budget = memory.new_budget(loky.backend.get_context())
+        return loky.ProcessPoolExecutor(
+            self._count, initializer=_start_worker, initargs=(os.getpid(), budget), env=_ENVIRONMENT
+        )
+
+    def _results(
+        self,
+        work: Callable[[_Work], _Result],
+        waiting: deque[Future[_Result]],
+        rest: Iterator[_Work],
+    ) -> Iterator[_Result]:
+        try:
+            while waiting:
+                waiting.extend(self._pool.submit(work, one) for one in itertools.islice(rest, 1))
+                yield waiting.popleft().result()
+        except loky.BrokenProcessPool as error:
+            raise _worker_died() from error
+
+
+def _worker_died() -> SourceError:
+    return SourceError.of(
+        "failed build",
+        "workers",
+        "a worker process died, most likely killed for want of memory",
+        "Run it again, with fewer --workers if the images are large.",
+    )
+
+
+def _start_worker(parent: int, budget: memory.MemoryBudget) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    memory.join(budget)
+
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()

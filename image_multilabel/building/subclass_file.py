@@ -1,0 +1,82 @@
+"""Finds the subclass beside a dataset.toml, so that every way in runs the same hooks."""
+
+import os
+import runpy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from etils import epath
+
+from image_multilabel import settings, storage
+from image_multilabel.building import hooks
+from image_multilabel.problems import SourceError, listing
+from image_multilabel.settings import Source
+from image_multilabel.source import scaffold
+
+_SUFFIX = "_dataset_builder.py"
+
+
+def load_from(source: Source) -> Any:
+    """The subclass of Builder that lies beside the source's dataset.toml, or None."""
+    file = _find(source)
+    return _load(file) if file else None
+
+
+def _find(source: Source) -> epath.Path | None:
+    """The module that `tfds build DIR` would run, unless it is still as `init` wrote it."""
+    if source.file is None or source.file.name != settings.FILE_NAME:
+        return None
+    files = {path.name: path for path in source.folder.glob(f"[!.]*{_SUFFIX}")}
+    preferred = (f"{stem}{_SUFFIX}" for stem in (source.folder.name, source.settings.name))
+    candidates = [files[name] for name in preferred if name in files][:1] or list(files.values())
+    edited = [p for p in candidates if p.read_bytes().split() != scaffold.SUBCLASS.encode().split()]
+    if len(edited) > 1:
+        cause = f"it has several builders: {listing(sorted(path.name for path in edited))}"
+        remedy = f"Name the one to use {source.folder.name}{_SUFFIX}."
+        raise SourceError.of("ambiguous file", source.folder, cause, remedy)
+    if edited and storage.is_remote(edited[0]):
+        cause = "it may hold hooks, and code is not run from a URL"
+        remedy = "Keep it and dataset.toml on this machine, with the URL in `paths` under [images]."
+        raise SourceError.of("bad hook", edited[0], cause, remedy)
+    return edited[0] if edited else None
+
+
+def _load(file: epath.Path) -> Any:
+    import tensorflow_datasets as tfds  # `check` needs these for nothing but a subclass.
+
+    from image_multilabel.tfds_compat.builder_base import ReopenableBuilder
+
+    package = file.parent.name
+    name = file.stem if "." in package else f"{package}.{file.stem}"
+    try:
+        with _importable(file.parent), tfds.core.registered.skip_registration():
+            namespace = runpy.run_path(os.fspath(file), run_name=name)
+    except Exception as error:
+        raise SourceError([hooks.failure("importing it", error, file=file.name)]) from error
+    classes = {
+        value
+        for value in namespace.values()
+        if isinstance(value, type)
+        and issubclass(value, ReopenableBuilder)
+        and value.__module__ == name
+    }
+    if len(leaves := classes - {parent for cls in classes for parent in cls.__mro__[1:]}) > 1:
+        cause = f"it defines several builders: {listing(sorted(cls.__name__ for cls in leaves))}"
+        raise SourceError.of("bad hook", file.name, cause, "Keep one in this file.")
+    for subclass in leaves:
+        subclass.code_path = file  # TFDS would import it for that.
+        return subclass
+    return None
+
+
+@contextmanager
+def _importable(folder: epath.Path) -> Iterator[None]:
+    """Lets the module import its neighbours, by name or relatively, as under `tfds build`."""
+    before = list(sys.path)
+    sys.path[:] = [os.fspath(folder), *before, os.fspath(folder.parent)]
+    try:
+        yield
+    finally:
+        sys.path[:] = before

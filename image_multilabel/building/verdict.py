@@ -1,0 +1,66 @@
+"""Judges what generation found: whether the build may go on, and with which warnings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from image_multilabel.building.records import Records
+from image_multilabel.problems import Problem, count
+from image_multilabel.settings import ImageSettings, Settings
+from image_multilabel.source import plan_checks
+from image_multilabel.source.labelling import setting
+
+_NEARLY_BLACK = 0.26  # Of white. 14-bit data in a 16-bit file reaches a quarter.
+
+
+class Verdict(NamedTuple):
+    errors: list[Problem]
+    skipped: list[Problem]
+    """The rows and images that `on_error = "skip"` leaves out."""
+    warnings: list[Problem]
+
+
+def judge(records: Records, settings: Settings) -> Verdict:
+    plan = records.plan
+    bad = [*plan.problems, *records.unreadable]
+    skipped, errors = (bad, []) if settings.on_error == "skip" else ([], bad)
+    if not errors and (empty := plan_checks.empty_splits(plan)):
+        skipped, errors = [], [*empty, *bad]
+    warnings = plan_checks.warnings(plan, records.digests, settings)
+    warnings += _darkness(records, settings.images)
+    if mixed := _mixed_sizes(records, settings.images):
+        (errors if settings.images.format == "raw" else warnings).append(mixed)
+    return Verdict(errors, skipped, warnings)
+
+
+def _mixed_sizes(records: Records, settings: ImageSettings) -> Problem | None:
+    if records.size or not records.examples:
+        return None
+    sizes = records.index[["stored_width", "stored_height"]]
+    pair = [0, int((sizes != sizes[0]).argmax())]
+    shown = [f"{records.examples[i].filename} is {sizes[i][0]}x{sizes[i][1]}" for i in pair]
+    if settings.format == "raw":
+        effect = 'format = "raw" needs one size'
+    else:
+        effect = "the batches of tfds.load will be padded with black"
+    remedy = (
+        "Choose another `fit`."
+        if settings.size
+        else f"Give them one size {setting('size', 224, 'images')}"
+    )
+    cause = f"the images differ in size ({', '.join(shown)}), and {effect}"
+    return Problem("mixed sizes", "images", None, cause, remedy)
+
+
+def _darkness(records: Records, settings: ImageSettings) -> list[Problem]:
+    peaks = records.index["peak"][records.index["peak"] > 0]
+    if not len(peaks) or (usual := float(np.median(peaks))) > _NEARLY_BLACK * settings.max_value:
+        return []
+    # A few saturated pixels must not decide the scale.
+    white = 2 ** int(np.quantile(peaks, 0.9, method="lower")).bit_length() - 1
+    cause = (
+        f"{count(len(peaks), '16-bit image')} will be nearly black: the brightest value is "
+        f"usually {usual:g}, of {settings.max_value:g}"
+    )
+    remedy = f"Say which value is white {setting('max_value', white, 'images')}"
+    return [Problem("dark images", "images", None, cause, remedy)]

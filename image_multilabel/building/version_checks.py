@@ -1,0 +1,154 @@
+"""A version means one thing: compares a build with what was built before."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from etils import epath
+
+from image_multilabel import storage
+from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.request import BuildRequest
+from image_multilabel.format import manifest
+from image_multilabel.problems import Problem, SourceError, count, listing
+from image_multilabel.settings import toml_value
+from image_multilabel.source.plan import Plan
+from image_multilabel.versions import diff, fingerprint, integrity, location
+from image_multilabel.versions.fingerprint import Snapshot
+from image_multilabel.versions.location import Location
+from image_multilabel.versions.stored import Stored
+
+
+def refuse_source_in_target(planned: PlannedBuild, target: epath.Path) -> None:
+    """The target is replaced whole, so nothing that was read may lie in it."""
+    if not target.exists():
+        return
+    real = os.fspath if storage.is_remote(target) else os.path.realpath
+    folders = {example.path.rpartition("/")[0] for example in planned.plan.examples}
+    inside = f"{real(target)}/"
+    for path in (planned.source.folder, *planned.plan.label_files.values(), *folders):
+        if f"{real(path)}/".startswith(inside):
+            cause = "the dataset would go here, and the source lies in this folder"
+            raise SourceError.of("bad path", target, cause, "Choose another data_dir.")
+
+
+def version_to_honour(request: BuildRequest) -> Stored | None:
+    """The version that is there, unless it is a trial build or the user asked to replace it."""
+    target = request.location.path
+    if location.is_built(target):
+        built = Stored(request.location)
+        return None if request.overwrites or built.metadata.is_trial else built
+    names = {path.name for path in target.iterdir()} if target.is_dir() else set()
+    was_dataset = not names.isdisjoint({location.INFO, location.FEATURES, integrity.FILE_NAME})
+    if names and not (was_dataset and request.overwrites):
+        cause = "this folder holds files, but no dataset that can be loaded"
+        remedy = "Move it away, or pass --overwrite." if was_dataset else "Move it away."
+        raise SourceError.of("damaged dataset", target, cause, remedy)
+    return None
+
+
+def refuse_other_hooks(hooks: str | None, built: Stored) -> None:
+    if hooks != built.metadata.hooks:
+        before = "other hooks" if built.metadata.hooks else "no hooks"
+        raise _version_taken(built, f"with {before} in its builder's subclass")
+
+
+def refuse_change(snapshot: Snapshot, built: Stored) -> None:
+    """Raises unless the snapshot is of the data that is there."""
+    if fingerprint.digest(snapshot) != built.metadata.fingerprint:
+        difference = diff.compare(fingerprint.of_stored(built), snapshot)
+        raise _version_taken(built, f"from other data: {_in_brief(difference)}")
+
+
+def refuse_other_format(built: Stored, file_format: str | None) -> None:
+    if file_format not in (None, built.file_format):
+        cause = f"it is already built as {built.file_format}, not {file_format}"
+        remedy = "Use another data_dir, or --overwrite."
+        raise SourceError.of("version taken", built.full_name, cause, remedy)
+
+
+def unlike_other_configs(
+    snapshot: Callable[[], Snapshot], target: Location, *, hooked: bool
+) -> list[Problem]:
+    """The configs of one version must hold the same images, labels and splits."""
+    problems = []
+    for other in (Stored(one) for one in target.relatives() if one.version == target.version):
+        try:
+            if other.metadata.is_trial:
+                continue
+            difference = replace(
+                diff.compare(fingerprint.of_stored(other), snapshot()), settings=[]
+            )
+        except SourceError:  # It is reported when it is built or read.
+            continue
+        if hooked:  # What hooks work out may follow the stored pixels.
+            difference = replace(difference, changed=[], fields_changed=[])
+        if difference.sections():
+            cause = f"{other.full_name} was built from other data: {_in_brief(difference)}"
+            remedy = "Raise `version`; or, if nobody has used it, --overwrite every config."
+            problems.append(Problem("version taken", target.full_name, None, cause, remedy))
+    return problems
+
+
+def _version_taken(built: Stored, how: str) -> SourceError:
+    versions = [built.location, *built.location.relatives()]
+    major = max(location.numbers(one.version) for one in versions)[0] + 1
+    return SourceError.of(
+        "version taken",
+        built.full_name,
+        f"this version is already built, {how}",
+        f'Changed data is a new major version. Write in dataset.toml: version = "{major}.0.0"  '
+        "(If nobody has used this version, --overwrite replaces it.)",
+    )
+
+
+def _in_brief(difference: diff.Difference) -> str:
+    sections = difference.sections().items()
+    return "; ".join(f"{title} ({listing(lines, 2)})" for title, lines in sections)
+
+
+def moves_since_earlier(
+    plan: Plan, digests: Mapping[str, bytes], target: Location, fractions: bool
+) -> list[Problem]:
+    """Warnings of images and classes that have moved since the version before."""
+    own = location.numbers(target.version)
+    lower = [one for one in target.relatives() if location.numbers(one.version) < own]
+    if not lower:
+        return []
+    earlier, warnings = Stored(lower[0]), []
+    try:
+        before, strays = earlier.metadata.class_names, _in_another_split(plan, digests, earlier)
+    except SourceError:  # Told of when it was passed over for reuse.
+        return []
+    if strays:
+        cause = (
+            f"the split of {count(len(strays), 'image')} is not that of {lower[0].version}, so the "
+            f"scores of the two cannot be compared: {listing(strays)}"
+        )
+        remedy = "Is splits.lock missing?" if fractions else "Move them back."
+        warnings.append(Problem("moved images", target.full_name, None, cause, remedy))
+    if moved := diff.moved_classes(before, plan.class_names):
+        steps = listing(f"{change['name']} {change['old']} -> {change['new']}" for change in moved)
+        order = list(dict.fromkeys([*before, *plan.class_names]))
+        line = f": classes = {toml_value(order)}" if len(order) <= 50 else ""
+        cause = (
+            f"classes have another index than in {lower[0].version}, so a model trained on that "
+            f"will mix them up: {steps}"
+        )
+        remedy = f"To keep the order, set `classes` under [labels]{line}"
+        warnings.append(Problem("moved classes", target.full_name, None, cause, remedy))
+    return warnings
+
+
+def _in_another_split(plan: Plan, digests: Mapping[str, bytes], earlier: Stored) -> list[str]:
+    """An image is known by its content, and else by its name."""
+    by_name: dict[str, str] = dict(manifest.rows(earlier.manifest, "filename", "split"))
+    placed = set(manifest.rows(earlier.manifest, "sha256", "split"))
+    known = {digest for digest, _ in placed}
+
+    def has_moved(name: str, split: str) -> bool:
+        if (digest := digests[name].hex()) in known:
+            return (digest, split) not in placed
+        return by_name.get(name, split) != split
+
+    return [e.filename for e in plan.examples if has_moved(e.filename, e.split)]

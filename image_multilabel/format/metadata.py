@@ -1,0 +1,84 @@
+"""metadata.json, which TFDS shows as `info.metadata`. docs/format.md describes each key."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from image_multilabel.format.record import ImageShape, Scalar, Schema
+from image_multilabel.problems import SourceError
+
+NEWEST_FORMAT = 2
+
+HOOKS = "hooks"
+"""In `record_settings`, the digest of a subclass's hooks."""
+ADDED_FEATURES = "features"
+"""In `record_settings`, the features that a subclass added."""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    format_version: int
+    class_names: list[str]
+    positives: dict[str, list[int]]
+    image_shape: ImageShape
+    settings: dict[str, Any]
+    record_settings: dict[str, Any]
+    fingerprint: str
+    max_examples_per_split: int | None
+    codecs: dict[str, str]
+    warnings: list[str]
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: object) -> Self:
+        if (found := values.get("format_version")) not in range(1, NEWEST_FORMAT + 1):
+            cause = f"it is stored in format {found}, and this release reads up to {NEWEST_FORMAT}"
+            raise SourceError.of("newer dataset", where, cause, "Upgrade image_multilabel.")
+        known = {field.name: values[field.name] for field in fields(cls)}
+        known["image_shape"] = tuple(known["image_shape"])
+        return cls(**known)
+
+    @property
+    def is_trial(self) -> bool:
+        return self.max_examples_per_split is not None
+
+    @property
+    def has_mask(self) -> bool:
+        return bool(self.record_settings["label_mask"])
+
+    @property
+    def hooks(self) -> str | None:
+        return self.record_settings.get(HOOKS)
+
+    @property
+    def added_features(self) -> list[str]:
+        return list(self.record_settings.get(ADDED_FEATURES, ()))
+
+    def schema(self, field_types: Mapping[str, type[Scalar]]) -> Schema:
+        """`field_types` come from the manifest."""
+        return Schema(
+            image_shape=self.image_shape,
+            raw=self.record_settings["images.format"] == "raw",
+            class_count=len(self.class_names),
+            single=self.record_settings["labels.single"],
+            has_mask=self.has_mask,
+            kept_columns={name: field_types[name] for name in self.record_settings["labels.keep"]},
+        )
+
+
+def record_settings(
+    images: Mapping[str, Any], schema: Schema, hooks: str | None, added: Mapping[str, str]
+) -> dict[str, Any]:
+    """The settings that the fingerprint covers. Keys that format 1 lacks appear only if used."""
+    return {
+        **{f"images.{key}": value for key, value in images.items()},
+        "labels.single": schema.single,
+        "labels.keep": list(schema.kept_columns),
+        "label_mask": schema.has_mask,
+        **({HOOKS: hooks} if hooks else {}),
+        **({ADDED_FEATURES: dict(added)} if added else {}),
+    }
+
+
+def format_needed(settings: Mapping[str, Any]) -> int:
+    """The lowest format that holds a dataset with these `record_settings`."""
+    return 2 if HOOKS in settings or ADDED_FEATURES in settings else 1

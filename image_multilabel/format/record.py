@@ -1,0 +1,159 @@
+"""The record's schema. Declaring features, writing, `batches` and `examples` all follow it."""
+
+import enum
+import functools
+import io
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from image_multilabel import labels as label_vectors
+from image_multilabel.format import example_proto
+from image_multilabel.labels import MOST_CLASSES_UNCOMPRESSED, Labels
+
+Example = dict[str, Any]
+"""A record's values by the names of its features."""
+
+ImageShape = tuple[int | None, int | None, int]
+"""Height, width and channels. The first two are None if the images differ in size."""
+
+Scalar = str | int | float
+
+RESERVED_NAMES = ("image", "filename", "labels", "height", "width", "label", "label_mask")
+NO_CLASS = -1
+"""The `label` of an unlabelled image."""
+
+
+class Encoding(enum.Enum):
+    IMAGE_FILE = enum.auto()
+    """A JPEG or PNG file."""
+    BYTES = enum.auto()
+    """An array's little-endian bytes."""
+    ZLIB = enum.auto()
+    """An array's little-endian bytes, compressed."""
+    NUMBERS = enum.auto()
+    CLASS_INDEX = enum.auto()
+    TEXT = enum.auto()
+
+
+class Feature(NamedTuple):
+    """How one value of the record is stored."""
+
+    encoding: Encoding
+    dtype: str = "str"
+    shape: tuple[int | None, ...] = ()
+
+    def decode(self, values: list[Any]) -> Any:
+        """The NumPy value of what `example_proto.parse` found."""
+        match self.encoding:
+            case Encoding.IMAGE_FILE:
+                return _decode_image(values[0], self.shape[-1])
+            case Encoding.BYTES | Encoding.ZLIB:
+                data = zlib.decompress(values[0]) if self.encoding is Encoding.ZLIB else values[0]
+                array: Any = np.frombuffer(data, self.dtype)
+                return array.reshape(self.shape).copy()
+            case Encoding.TEXT:
+                return values[0].decode()
+        return np.array(values, self.dtype) if self.shape else np.dtype(self.dtype).type(values[0])
+
+
+_KEPT_COLUMNS = {
+    str: Feature(Encoding.TEXT),
+    int: Feature(Encoding.NUMBERS, "int64"),
+    float: Feature(Encoding.NUMBERS, "float32"),
+}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features that we store. Those that a subclass adds are left to TFDS."""
+
+    image_shape: ImageShape
+    raw: bool
+    class_count: int
+    single: bool
+    has_mask: bool
+    kept_columns: Mapping[str, type[Scalar]]
+
+    @functools.cached_property
+    def features(self) -> dict[str, Feature]:
+        pixels = Encoding.BYTES if self.raw else Encoding.IMAGE_FILE
+        packed = self.class_count > MOST_CLASSES_UNCOMPRESSED
+        vector = Feature(
+            Encoding.ZLIB if packed else Encoding.NUMBERS, "float32", (self.class_count,)
+        )
+        features = {
+            "image": Feature(pixels, "uint8", self.image_shape),
+            "labels": vector,
+            "filename": Feature(Encoding.TEXT),
+            "height": Feature(Encoding.NUMBERS, "int32"),
+            "width": Feature(Encoding.NUMBERS, "int32"),
+        }
+        if self.single:
+            features["label"] = Feature(Encoding.CLASS_INDEX, "int64")
+        if self.has_mask:
+            features["label_mask"] = vector
+        return features | {name: _KEPT_COLUMNS[kind] for name, kind in self.kept_columns.items()}
+
+    @property
+    def supervised_keys(self) -> tuple[str, ...]:
+        if self.single:
+            return "image", "label"
+        return ("image", "labels", "label_mask") if self.has_mask else ("image", "labels")
+
+    def labels_and_size(self, labels: Labels[int], height: int, width: int) -> Example:
+        """The values that many examples have in common, and that are therefore worth caching."""
+        values: Example = {
+            "labels": label_vectors.multi_hot(labels.positive, self.class_count),
+            "height": height,
+            "width": width,
+        }
+        if self.single:
+            values["label"] = labels.positive[0] if labels.positive else NO_CLASS
+        if self.has_mask:
+            values["label_mask"] = label_vectors.mask(labels, self.class_count)
+        return values
+
+    def decode(self, stored: Mapping[str, list[Any]]) -> Example:
+        """The example in a parsed record, as NumPy values."""
+        return {name: feature.decode(stored[name]) for name, feature in self.features.items()}
+
+
+class RecordEncoder:
+    """Makes the record that TFDS's encoder would, in a tenth of the time."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._labels_and_size = functools.lru_cache(4096)(self._encode_labels_and_size)
+
+    def encode(
+        self,
+        image: bytes,
+        filename: str,
+        labels: Labels[int],
+        size: tuple[int, int],
+        kept: tuple[Scalar, ...],
+        added: bytes = b"",
+    ) -> tuple[bytes, int]:
+        """The record, and where the image starts in it. `added` holds a subclass's entries."""
+        rest = example_proto.entry("filename", filename) + self._labels_and_size(labels, *size)
+        if kept:
+            rest += b"".join(map(example_proto.entry, self._schema.kept_columns, kept))
+        record = example_proto.serialize((example_proto.entry("image", image), rest, added))
+        return record, len(record) - len(added) - len(rest) - len(image)
+
+    def _encode_labels_and_size(self, labels: Labels[int], height: int, width: int) -> bytes:
+        values = self._schema.labels_and_size(labels, height, width)
+        for name, value in values.items():
+            if self._schema.features[name].encoding is Encoding.ZLIB:
+                values[name] = zlib.compress(value.tobytes())
+        return b"".join(map(example_proto.entry, values, values.values()))
+
+
+def _decode_image(data: bytes, channels: int | None) -> Any:
+    with Image.open(io.BytesIO(data), formats=("JPEG", "PNG")) as image:
+        return np.atleast_3d(np.array(image.convert("L" if channels == 1 else "RGB")))

@@ -1,0 +1,1 @@
+"""Everything that leans on private parts of TFDS. docs/architecture.md says why each is needed."""

@@ -1,0 +1,70 @@
+"""A GeneratorBasedBuilder whose name, configs, version and features come from its source."""
+
+import functools
+from typing import Any
+
+import tensorflow_datasets as tfds
+from etils import epath
+
+from image_multilabel.versions import location
+from image_multilabel.versions.location import Location
+
+classproperty = tfds.core.utils.classproperty
+
+_CACHED_BY_TFDS = ("info", "canonical_version", "supported_versions", "versions", "_example_specs")
+
+
+class ReopenableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """TFDS fixes all of those in the constructor, so `_open` runs that again when they change."""
+
+    name: str
+
+    def __init_subclass__(cls, skip_registration: bool = False, **options: Any) -> None:
+        module = cls.__module__
+        if (
+            cls.__name__ == "Builder"
+            and "." not in module
+            and not module.endswith("_dataset_builder")
+        ):
+            # In a notebook or a script TFDS finds no name for it. Its source has one.
+            cls.name, skip_registration = vars(cls).get("name", "builder"), "name" not in vars(cls)
+        super().__init_subclass__(skip_registration=skip_registration, **options)
+
+    def _open(self, place: Location, configs: list[Any]) -> None:
+        """Makes this the builder of the version at `place`, with its info if it is built."""
+        for cached in _CACHED_BY_TFDS:
+            self.__dict__.pop(cached, None)
+        config = next((one for one in configs if one.name == place.config), None)
+        if place.config and not config:  # It was built, and dataset.toml no longer has it.
+            configs = [*configs, config := tfds.core.BuilderConfig(name=place.config)]
+        self.name, self.VERSION = place.name, tfds.core.Version(place.version)
+        self.__dict__["BUILDER_CONFIGS"] = configs if config else []
+        self.__module__ = "image_multilabel"  # It is stored, and a subclass's is a folder's name.
+        super().__init__(data_dir=place.data_dir, config=config)
+
+    def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
+        """TFDS would look it up in a list that it keeps for the class."""
+        return builder_config
+
+    @functools.cached_property
+    def info(self) -> Any:
+        """TFDS's own cache cannot be cleared for one builder, and keeps every builder alive."""
+        info = self._info()
+        if not (self.data_path / location.INFO).exists():
+            # TFDS would make a temporary folder, leave it, and perhaps look in its public bucket.
+            info.initialize_from_bucket = lambda: None
+        return info
+
+    def is_prepared(self) -> bool:
+        return location.is_built(self.data_path)
+
+    def _download_manager(self, download_dir: Any, options: Any) -> Any:
+        """TFDS's checksums would be written beside the builder's module; ours go in the source."""
+        options = options or tfds.download.DownloadConfig()
+        return self._make_download_manager(download_dir, options.replace(register_checksums=False))
+
+    def _manual_dir(self, download_dir: Any, options: Any) -> epath.Path | None:
+        try:
+            return epath.Path(self._download_manager(download_dir, options).manual_dir)
+        except AssertionError:  # It is missing or empty.
+            return None

@@ -1,0 +1,71 @@
+"""Takes over two steps of the `tfds build` command for our builders, and leaves others' alone."""
+
+import functools
+import multiprocessing
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from image_multilabel import console
+from image_multilabel.problems import SourceError
+from image_multilabel.tfds_compat.builder_base import ReopenableBuilder
+from image_multilabel.versions import location, transfer
+
+
+def apply() -> None:
+    """Does nothing outside the `tfds` command."""
+    command: Any = sys.modules.get("tensorflow_datasets.scripts.cli.build")
+    if command is None or not hasattr(command, "_make_builders"):
+        return
+    command._make_builders = functools.partial(_make_builders, command._make_builders)
+    steps = command.cli_utils
+    steps.download_and_prepare = functools.partial(_build_and_publish, steps.download_and_prepare)
+
+
+class _BuilderFactory:
+    """Stands in for our class. It knows the configs of `source=DIR`, and opens what is to build."""
+
+    def __init__(self, builder_class: Any, source: Any) -> None:
+        self._class = builder_class
+        self.name = builder_class.name
+        self.BUILDER_CONFIGS = builder_class._configs_of(source)
+
+    def __call__(self, **arguments: Any) -> Any:
+        builder = self._class(**arguments)
+        builder._open_for_building()
+        return builder
+
+
+def _make_builders(stock: Any, args: Any, builder_cls: Any, builder_kwargs: Any) -> Iterator[Any]:
+    """Stock, --overwrite deletes the old data here. It reaches the build as a download mode too."""
+    if not issubclass(builder_cls, ReopenableBuilder):
+        yield from stock(args, builder_cls, builder_kwargs)
+        return
+    try:
+        factory = _BuilderFactory(builder_cls, builder_kwargs.get("source"))
+        args = replace(args, debug=replace(args.debug, overwrite=False))
+        yield from stock(args, factory, builder_kwargs)
+    except SourceError as error:
+        sys.exit(f"error: {error}")
+
+
+def _build_and_publish(stock: Any, builder: Any, publish_dir: Any, **options: Any) -> None:
+    """Stock, --publish_dir copies file by file, over whatever is there, capped or not."""
+    if not isinstance(builder, ReopenableBuilder):
+        stock(builder=builder, publish_dir=publish_dir, **options)
+        return
+    path = builder.info.full_name
+    if publish_dir and options["skip_if_published"] and location.is_built(publish_dir / path):
+        print(f"{path} is already in {publish_dir}.")
+        return
+    try:
+        stock(builder=builder, publish_dir=None, **options)
+        if publish_dir:
+            name = ":".join(path.rsplit("/", 1))
+            with console.showing_progress():
+                print(transfer.copy(name, builder.data_dir_root, publish_dir, share=True))
+    except SourceError as error:
+        if multiprocessing.parent_process():  # A pool would wait for ever for a worker that exits.
+            raise
+        sys.exit(f"error: {error}")

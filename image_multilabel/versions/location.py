@@ -1,0 +1,162 @@
+"""Where versions lie: <data_dir>/<name>/<version>, or <data_dir>/<name>/<config>/<version>."""
+
+import fnmatch
+import json
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from etils import epath
+
+from image_multilabel import settings, storage
+from image_multilabel.problems import NotFoundError, quote
+
+INFO = "dataset_info.json"
+FEATURES = "features.json"
+DEFAULT_CONFIG = ".config/metadata.json"
+"""In a dataset's folder, the file in which TFDS looks for the name of the default config."""
+
+_DEFAULT_CONFIG_KEY = "default_config_name"
+_ANY_VERSION = "*.*.*"
+
+VersionsByConfig = Mapping[str | None, list[str]]
+"""Built versions, from the lowest. Those without a config are under None."""
+
+
+class Reference(NamedTuple):
+    """A dataset as people name it, such as "food", "food:1.*.*" or "food/224px:1.0.0"."""
+
+    name: str
+    config: str | None
+    version: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        path, _, version = text.partition(":")
+        name, slash, config = path.partition("/")
+        if not settings.NAME.fullmatch(name.lower()) or (
+            slash and not settings.CONFIG_NAME.fullmatch(config)
+        ):
+            cause = f"{quote(text)} is not the name of a dataset"
+            remedy = f"Write it like {settings.valid_name(path)}:1.0.0."
+            raise NotFoundError.of("no such dataset", text, cause, remedy)
+        return cls(name, config or None, version or _ANY_VERSION)
+
+    def __str__(self) -> str:
+        return ":".join(self.relative_path.rsplit("/", 1))
+
+    @property
+    def relative_path(self) -> str:
+        return "/".join(filter(None, self))
+
+    def at(self, data_dir: epath.Path) -> "Location":
+        return Location(data_dir, *self)
+
+    def choose(self, built: VersionsByConfig, default: str | None, where: object) -> "Reference":
+        """The built version that is meant, by the rules of `tfds.load`."""
+        config = self.config
+        if config is None and self.version not in built.get(None, ()):
+            config = default if default in built else None
+        if config not in built:
+            configs = sorted(filter(None, built))
+            raise NotFoundError.among("config", config or default or "default", where, configs)
+        parts = self.version.count(".") + 1
+        if parts != 3 or not (matches := fnmatch.filter(built[config], self.version)):
+            raise NotFoundError.among("version", self.version, where, built[config])
+        return Reference(self.name, config, matches[-1])
+
+
+class Location(NamedTuple):
+    """One version of one config of a dataset, built or not."""
+
+    data_dir: epath.Path
+    name: str
+    config: str | None
+    version: str
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.name, self.config, self.version)
+
+    @property
+    def full_name(self) -> str:
+        return str(self.reference)
+
+    @property
+    def path(self) -> epath.Path:
+        return self.data_dir / self.reference.relative_path
+
+    def relatives(self) -> list["Location"]:
+        """Every other built version of this dataset, in any config. The highest come first."""
+        found = [
+            self._replace(config=config, version=version)
+            for config, versions in versions_by_config(self.data_dir / self.name).items()
+            for version in versions
+            if (config, version) != (self.config, self.version)
+        ]
+        found.sort(key=lambda other: (numbers(other.version), other.config == self.config))
+        return found[::-1]
+
+
+def find(reference: str, data_dir: storage.PathLike | None, *, broken_too: bool) -> Location:
+    root, wanted = data_dir_or_default(data_dir), Reference.parse(reference)
+    dataset = root / wanted.name
+    if not (built := versions_by_config(dataset, broken_too=broken_too)):
+        raise NotFoundError.among("dataset", wanted.name, root, dataset_names(root))
+    return wanted.choose(built, default_config(dataset), dataset).at(root)
+
+
+def data_dir_or_default(data_dir: storage.PathLike | None) -> epath.Path:
+    return storage.absolute(data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
+
+
+def dataset_names(data_dir: epath.Path) -> list[str]:
+    names = filter(settings.NAME.fullmatch, _names_in(data_dir))
+    return [name for name in names if versions_by_config(data_dir / name)]
+
+
+def is_built(path: epath.Path) -> bool:
+    return bool((path / INFO).exists() and (path / FEATURES).exists())
+
+
+def versions_by_config(dataset: epath.Path, *, broken_too: bool = False) -> VersionsByConfig:
+    configs = filter(settings.CONFIG_NAME.fullmatch, _names_in(dataset))
+    homes = {None: dataset} | {config: dataset / config for config in configs}
+    found = {
+        config: [v for v in in_order(_names_in(home)) if broken_too or is_built(home / v)]
+        for config, home in homes.items()
+    }
+    return {config: versions for config, versions in found.items() if versions}
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Those names that are versions, from the lowest."""
+    return sorted(filter(settings.VERSION.fullmatch, names), key=numbers)
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def default_config(dataset: epath.Path) -> str | None:
+    file = dataset / DEFAULT_CONFIG
+    return default_config_in(file.read_bytes()) if file.exists() else None
+
+
+def default_config_in(content: bytes | None) -> str | None:
+    with suppress(ValueError, KeyError, TypeError):  # Then the user is asked to name a config.
+        return str(json.loads(content or b"")[_DEFAULT_CONFIG_KEY])
+    return None
+
+
+def set_default_config(dataset: epath.Path, config: str) -> None:
+    if default_config(dataset) != config:
+        content = json.dumps({_DEFAULT_CONFIG_KEY: config})
+        storage.write_whole(dataset / DEFAULT_CONFIG, content.encode())
+
+
+def _names_in(folder: epath.Path) -> list[str]:
+    with suppress(PermissionError):  # A shared data_dir may hold other people's datasets.
+        return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    return []

@@ -1,0 +1,79 @@
+"""What is shown of a built version: its splits, classes and settings."""
+
+from typing import Any, NamedTuple
+
+from image_multilabel.format.record import ImageShape
+from image_multilabel.problems import Problem
+from image_multilabel.versions.stored import Stored
+
+
+class SplitSummary(NamedTuple):
+    name: str
+    examples: int
+    size: int
+    positives: list[int] | None
+    """For each class. None in the split of unlabelled images."""
+
+
+class Summary(NamedTuple):
+    """A built version."""
+
+    name: str
+    """With its config, if it has one."""
+    version: str
+    settings: dict[str, Any]
+    class_names: list[str]
+    splits: list[SplitSummary]
+    image_shape: ImageShape
+    has_mask: bool
+    file_format: str
+    fingerprint: str
+    cap: int | None
+    warnings: list[str]
+    skipped: list[Problem]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    @property
+    def examples(self) -> int:
+        return sum(split.examples for split in self.splits)
+
+    @property
+    def size(self) -> int:
+        return sum(split.size for split in self.splits)
+
+    @property
+    def labelled_splits(self) -> list[str]:
+        return [split.name for split in self.splits if split.positives is not None]
+
+    @property
+    def positives(self) -> list[tuple[int, ...]]:
+        """For each class, its positives in each labelled split."""
+        return list(
+            zip(*(s.positives for s in self.splits if s.positives is not None), strict=True)
+        )
+
+
+def summarize(stored: Stored) -> Summary:
+    metadata = stored.metadata
+    sizes = {split["name"]: int(split["numBytes"]) for split in stored.info["splits"]}
+    name, _, version = stored.full_name.partition(":")
+    return Summary(
+        name=name,
+        version=version,
+        settings=metadata.settings,
+        class_names=metadata.class_names,
+        splits=[
+            SplitSummary(split, len(rows), sizes[split], metadata.positives.get(split))
+            for split, rows in stored.splits.items()
+        ],
+        image_shape=metadata.image_shape,
+        has_mask=metadata.has_mask,
+        file_format=stored.file_format,
+        fingerprint=metadata.fingerprint,
+        cap=metadata.max_examples_per_split,
+        warnings=metadata.warnings,
+        skipped=stored.skipped,
+    )

@@ -1,0 +1,62 @@
+"""Finds all that a build would, and writes only to a temporary folder."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from etils import epath, epy
+
+from image_multilabel.building import hooks, plan_build, records, subclass_file, verdict
+from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.records import Records
+from image_multilabel.building.resume import PieceFolder
+from image_multilabel.building.runners import Workers
+from image_multilabel.building.verdict import Verdict
+from image_multilabel.settings import Source
+from image_multilabel.source.plan import Plan
+
+with epy.lazy_imports():  # They import TFDS, which only a subclass needs.
+    from image_multilabel.building import generation
+
+
+def plan(source: Source) -> Plan:
+    """Decodes no image, and runs no hook."""
+    with _planned(source, None) as (planned, _, _):
+        return planned.plan
+
+
+def run(source: Source, worker_count: int | None) -> tuple[Plan, Verdict]:
+    """What would be stored, and what is wrong with it. The problems of all configs are joined."""
+    found: list[tuple[Plan, Verdict]] = []
+    with _planned(source, worker_count) as (planned, workers, scratch):
+        for one in source.each_config():
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                made = _records(planned.with_source(one), workers, epath.Path(folder))
+            found.append((made.plan, verdict.judge(made, one.settings)))
+    kinds = zip(*(judged for _, judged in found), strict=True)
+    joined = (list(dict.fromkeys(p for problems in kind for p in problems)) for kind in kinds)
+    return found[0][0], Verdict(*joined)
+
+
+def _records(planned: PlannedBuild, workers: Workers, scratch: epath.Path) -> Records:
+    if subclass := subclass_file.load_from(planned.source):
+        builder: Any = subclass(source=planned.source, data_dir=scratch)
+        pieces = PieceFolder(scratch / "pieces", "check")
+        return generation.generate(
+            builder, planned, hooks.of(builder), workers, scratch, new_piece=pieces.new_piece
+        ).records
+    return records.check_only(planned, workers)
+
+
+@contextmanager
+def _planned(
+    source: Source, worker_count: int | None
+) -> Iterator[tuple[PlannedBuild, Workers, epath.Path]]:
+    """Archives and downloads stay on disk until the block ends."""
+    with (
+        tempfile.TemporaryDirectory(prefix="image_multilabel-") as folder,
+        Workers(worker_count) as workers,
+    ):
+        scratch = epath.Path(folder)
+        yield plan_build.plan(source, scratch, workers, download_dir=scratch), workers, scratch

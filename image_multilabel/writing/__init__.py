@@ -1,1 +1,0 @@
-"""From a Plan to a stored version."""
