@@ -61,6 +61,7 @@ def test_check_gives_json_even_for_a_source_that_cannot_be_planned(source, comma
     assert (found["ok"], found["errors"][0]["kind"]) == (False, "no images")
 
 
+@pytest.mark.slow
 def test_check_and_its_workers_import_neither_tensorflow_nor_tfds(source):
     environment = {"PYTHONPROFILEIMPORTTIME": "1"}
     result = run("image-multilabel", "check", pets(source, 50), "--workers", "2", env=environment)

@@ -33,6 +33,7 @@ def food_photos(tmp_path, monkeypatch):
     return make_source(tmp_path / "food_photos", [f"photos/p{n}.jpg" for n in range(40)], files)
 
 
+@pytest.mark.slow
 def test_the_readme(food_photos):
     for block in blocks("README.md", "sh"):
         for line in commands(block):
@@ -44,6 +45,7 @@ def test_the_readme(food_photos):
     assert os.path.exists("share/food_photos/1.0.0/SHA256SUMS")
 
 
+@pytest.mark.slow
 def test_the_way_from_one_version_to_the_next(food_photos, command):
     *first, second = map(commands, blocks("docs/versions.md", "sh"))
     for line in (line for block in first for line in block):

@@ -7,6 +7,8 @@ import pytest
 
 from tests.helpers import DUMMY_DATA, ROOT, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def example(monkeypatch, capsys):

@@ -3,8 +3,12 @@
 import json
 import shutil
 
+import pytest
+
 from image_multilabel import Dataset
 from tests.helpers import DUMMY_DATA, ROOT, contents, edit, pets, run
+
+pytestmark = pytest.mark.slow
 
 PLAIN_TFDS = """
 import sys

@@ -176,8 +176,7 @@ def _functions_at(tree: ast.AST, line: int) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda) and node.lineno == line:
             yield ast.unparse(node)
-        elif (
-            isinstance(node, ast.FunctionDef) and (node.decorator_list or [node])[0].lineno == line
-        ):
-            node.body = node.body[1:] if ast.get_docstring(node) else node.body
-            yield ast.unparse(node)
+        elif isinstance(node, ast.FunctionDef):
+            if line == min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)]):
+                node.body = node.body[1:] if ast.get_docstring(node) else node.body
+                yield ast.unparse(node)

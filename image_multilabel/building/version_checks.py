@@ -1,7 +1,7 @@
 """A version means one thing: compares a build with what was built before."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from etils import epath
@@ -67,18 +67,14 @@ def refuse_other_format(built: Stored, file_format: str | None) -> None:
         raise SourceError.of("version taken", built.full_name, cause, remedy)
 
 
-def unlike_other_configs(
-    snapshot: Callable[[], Snapshot], target: Location, *, hooked: bool
-) -> list[Problem]:
+def unlike_other_configs(snapshot: Snapshot, target: Location, *, hooked: bool) -> list[Problem]:
     """The configs of one version must hold the same images, labels and splits."""
     problems = []
     for other in (Stored(one) for one in target.relatives() if one.version == target.version):
         try:
             if other.metadata.is_trial:
                 continue
-            difference = replace(
-                diff.compare(fingerprint.of_stored(other), snapshot()), settings=[]
-            )
+            difference = replace(diff.compare(fingerprint.of_stored(other), snapshot), settings=[])
         except SourceError:  # It is reported when it is built or read.
             continue
         if hooked:  # What hooks work out may follow the stored pixels.

@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     """What the first records of each file tell."""
 
     keys: _Keys
-    white: float
+    records: list[Record]
     findings: list[str]
 
 
@@ -53,15 +53,16 @@ def look_at(paths: Sequence[str], options: Options) -> Sample:
     keys = _choose_keys(sample, options)
     roles = {"image": keys.image, "label": keys.label, "class names": keys.text, "name": keys.name}
     using = ", ".join(f"{role} from `{key}`" for role, key in roles.items() if key)
-    raw = [found for r in sample if (found := _raw(r, keys, options)) is not None]
     findings = [f"fields   {_describe(sample)}", f"using    {using}"]
-    return Sample(keys, pixels.white_level(raw, options), findings)
+    return Sample(keys, sample, findings)
 
 
 def extract(
     paths: Sequence[str], sample: Sample, options: Options, folder: SourceWriter
 ) -> Extracted:
-    keys, white, _ = sample
+    keys = sample.keys
+    raw = [found for r in sample.records if (found := _raw(r, keys, options)) is not None]
+    white = pixels.white_level(raw, options)
     written: list[tuple[str, Record]] = []
     gray = True
     peaks: dict[tuple[str, str], float] = {}

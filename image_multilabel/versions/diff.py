@@ -56,19 +56,19 @@ def compare(old: Snapshot, new: Snapshot) -> Difference:
         ],
     )
     relabelling = _label_comparer(old.class_names, new.class_names)
-    before = {entry.filename: entry for entry in old.entries}
-    for now in new.entries:
-        name = now.filename
-        if (was := before.pop(name, None)) is None:
+    before = {entry[0]: entry[1:] for entry in old.entries()}
+    for name, sha256, split, labels, fields in new.entries():
+        if name not in before:
             difference.added.append(name)
             continue
-        if was.sha256 != now.sha256:
+        old_sha256, old_split, old_labels, old_fields = before.pop(name)
+        if old_sha256 != sha256:
             difference.changed.append(name)
-        if change := relabelling(was.labels, now.labels):
+        if change := relabelling(old_labels, labels):
             difference.relabelled.append({"filename": name, **change})
-        if was.split != now.split:
-            difference.moved.append({"filename": name, "old": was.split, "new": now.split})
-        if repr(was.fields) != repr(now.fields):  # As text, NaN equals NaN.
+        if old_split != split:
+            difference.moved.append({"filename": name, "old": old_split, "new": split})
+        if repr(old_fields) != repr(fields):  # As text, NaN equals NaN.
             difference.fields_changed.append(name)
     difference.removed += before
     return difference

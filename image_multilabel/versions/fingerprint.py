@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from image_multilabel.format import manifest
@@ -11,35 +11,33 @@ from image_multilabel.labels import Labels
 from image_multilabel.source.plan import Plan, Value
 from image_multilabel.versions.stored import Stored
 
-
-class Entry(NamedTuple):
-    filename: str
-    sha256: str
-    split: str
-    labels: Labels[int]
-    fields: tuple[Value, ...]
+Entry = tuple[str, str, str, Labels[int], tuple[Value, ...]]
+"""Of one example: its filename, the SHA-256 of its source, its split, labels and kept columns."""
 
 
 class Snapshot(NamedTuple):
     class_names: Sequence[str]
     record_settings: dict[str, Any]
-    entries: Iterable[Entry]
-    """In order of filename. They can be gone through once."""
+    entries: Callable[[], Iterator[Entry]]
+    """Gives them in order of filename, one at a time."""
 
 
 def of_plan(plan: Plan, digests: Mapping[str, bytes], record_settings: dict[str, Any]) -> Snapshot:
-    entries = (
-        Entry(e.filename, digests[e.filename].hex(), e.split, e.labels, e.fields)
-        for e in plan.examples
-    )
+    def entries() -> Iterator[Entry]:
+        for one in plan.examples:
+            yield one.filename, digests[one.filename].hex(), one.split, one.labels, one.fields
+
     return Snapshot(plan.class_names, record_settings, entries)
 
 
 def of_stored(stored: Stored) -> Snapshot:
     table = stored.manifest.sort_by("filename")
-    columns = manifest.rows(table, "filename", "sha256", "split")
-    rows = zip(columns, manifest.labels(table), manifest.fields(table), strict=True)
-    entries = (Entry(name, sha, split, labels, kept) for (name, sha, split), labels, kept in rows)
+
+    def entries() -> Iterator[Entry]:
+        columns = manifest.rows(table, "filename", "sha256", "split")
+        rows = zip(columns, manifest.labels(table), manifest.fields(table), strict=True)
+        return ((name, sha, split, labels, kept) for (name, sha, split), labels, kept in rows)
+
     return Snapshot(stored.metadata.class_names, stored.metadata.record_settings, entries)
 
 
@@ -50,7 +48,7 @@ def digest(snapshot: Snapshot) -> str:
         f"{encode([snapshot.class_names, snapshot.record_settings])}\n".encode()
     )
     encode_shared = functools.lru_cache(2**16)(encode)
-    for filename, sha256, split, labels, fields in snapshot.entries:
+    for filename, sha256, split, labels, fields in snapshot.entries():
         rest = (
             f"{encode_shared(split)},{encode_shared(labels)},{encode(fields) if fields else '[]'}"
         )

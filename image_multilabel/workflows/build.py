@@ -184,7 +184,7 @@ class _Build:
         if self.request.cap is not None:
             return
         unlike = version_checks.unlike_other_configs(
-            lambda: generated.snapshot, target, hooked=bool(self.hooks.digest)
+            generated.snapshot, target, hooked=bool(self.hooks.digest)
         )
         if unlike and not self.request.overwrites:
             raise SourceError(unlike[:1])

@@ -14,6 +14,8 @@ from image_multilabel.building.beam_runner import BeamRunner
 from image_multilabel.versions import location
 from tests.helpers import command_line, contents, pets, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
 TWO_PROCESSES = "runner=FnApiRunner,direct_num_workers=2,direct_running_mode=multi_processing"
 

@@ -11,6 +11,8 @@ import pytest
 from image_multilabel.versions import stored
 from tests.helpers import command_line, contents, pets, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 SLOW = "images.size = 700"
 
 

@@ -123,6 +123,7 @@ def test_a_build_never_imports_tensorflow(source, data_dir, program):
     assert "50 examples" in printed
 
 
+@pytest.mark.slow
 def test_no_stored_byte_depends_on_the_worker_count(source, build, tmp_path):
     pets(source, 150, "images.size = 9", "jpg")
     for workers in (1, 3):

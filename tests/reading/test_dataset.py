@@ -137,6 +137,7 @@ def test_a_damaged_or_swapped_shard_is_noticed(source, data_dir, build):
         list(examples)
 
 
+@pytest.mark.slow
 def test_examples_under_grain_with_worker_processes(shapes):
     examples = pickle.loads(pickle.dumps(shapes.examples("validation")))
     sampler = grain.samplers.IndexSampler(len(examples), shuffle=True, num_epochs=1, seed=0)
@@ -146,6 +147,7 @@ def test_examples_under_grain_with_worker_processes(shapes):
     assert len(found) == 40
 
 
+@pytest.mark.slow
 def test_only_batches_needs_tensorflow(shapes_dir):
     script = f"""
 import sys, image_multilabel

@@ -115,7 +115,7 @@ def test_an_odd_list_of_files_writes_nothing(publish, pull, share, tmp_path, nam
     [
         ("dataset_info.json", b"{DATASET}", b"../../{DATASET}"),
         ("dataset_info.json", b'"1.0.0"', b'"3.0.0"'),
-        ("metadata.json", b'"format_version": 1', b'"format_version": 2'),
+        ("metadata.json", b'"format_version": 1', b'"format_version": 99'),
         ("metadata.json", b"{", b"["),
         ("manifest.parquet", b"PAR1", b"RAP1"),
     ],

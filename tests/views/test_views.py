@@ -51,6 +51,7 @@ def cells(page, selector):
     ]
 
 
+@pytest.mark.slow
 def test_the_report_has_the_numbers_of_the_labels(page, command, shapes_dir, tmp_path):
     command("report", "image_multilabel", "--data-dir", shapes_dir, "--out", tmp_path / "r.html")
     page.goto((tmp_path / "r.html").as_uri())
@@ -79,6 +80,7 @@ def test_the_report_has_the_numbers_of_the_labels(page, command, shapes_dir, tmp
     )
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_report(page, hostile, command, data_dir, tmp_path):
     command("report", "source", "--data-dir", data_dir, "--out", tmp_path / "r.html")
     page.goto((tmp_path / "r.html").as_uri())
@@ -91,6 +93,7 @@ def test_names_stay_text_in_the_report(page, hostile, command, data_dir, tmp_pat
     assert page.locator("b, i, [onerror]").count() == 0
 
 
+@pytest.mark.slow
 def test_the_report_stays_small_and_usable_at_the_limits(page, tmp_path):
     names = [f"{n} {'<猫>' * 3}" for n in range(20_000)]
     noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
