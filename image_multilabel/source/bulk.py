@@ -1,10 +1,16 @@
 """Makes millions of named tuples without a Python call for each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import repeat
 from typing import Any, TypeVar
 
 _Tuple = TypeVar("_Tuple", bound=tuple[Any, ...])
+
+
+def maker(kind: type[_Tuple]) -> Callable[[tuple[Any, ...]], _Tuple]:
+    """Like `kind._make`, for a caller that gives every field."""
+    return partial(tuple.__new__, kind)
 
 
 def named_tuples(kind: type[_Tuple], **columns: Iterable[Any]) -> Iterator[_Tuple]:

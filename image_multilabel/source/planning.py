@@ -13,6 +13,7 @@ from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.settings import GroupPattern, Settings, Source
+from image_multilabel.source.bulk import maker
 from image_multilabel.source.files import archives, image_files
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Files, Tree
@@ -139,7 +140,7 @@ def _labelled_examples(
     index = ClassIndexer(class_names, context).index
     entries, passed_over = merger.entries, merger.passed_over
     examples, without_row, unlisted = [], [], []
-    make = PlannedImage._make
+    make = maker(PlannedImage)
     for image, entry, name, path, folder_split in zip(
         itertools.count(), entries, images.names, images.paths, images.splits()
     ):

@@ -79,11 +79,11 @@ def without_endings(names: Iterable[str]) -> Iterator[str]:
 
 
 def _images_among(files: Files) -> Files:
-    return {
-        name: path
-        for name, path in files.items()
-        if name.endswith(USUAL_IMAGE_SUFFIXES) or _is_image(name, path)
-    }
+    images = files.copy()  # Quicker than entering them one by one.
+    for name in [name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES)]:
+        if not _is_image(name, files[name]):
+            del images[name]
+    return images
 
 
 def _is_image(name: str, path: str) -> bool:

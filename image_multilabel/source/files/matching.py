@@ -4,7 +4,7 @@ import itertools
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from urllib.parse import unquote
 
 from image_multilabel.source.files.image_files import without_ending, without_endings
@@ -12,6 +12,8 @@ from image_multilabel.source.files.tree import Files, nfc
 from image_multilabel.source.splits import split_names
 
 _Lookup = dict[str, int | list[int]]  # A million one-item lists would double the memory.
+
+_FEW_NAMESAKES = 8  # Up to here, comparing their folders is quicker than indexing them.
 
 _LABEL_STUDIO_UPLOAD = re.compile(r".*\bupload/(?:\d+/)?([0-9a-f]{8}-)")
 
@@ -30,6 +32,7 @@ class ImageIndex:
         self._deepest = max(path.count("/") + 1 + bool(path) for path in self.folders)
         self._by_tail: _Lookup = {}
         self._indexed_depths: set[int] = set()
+        self._has_namesakes = False
 
     def split(self, image: int) -> str | None:
         """The split that an image's folder gives it."""
@@ -54,20 +57,40 @@ class ImageIndex:
 
     def find_plain(self, cells: Sequence[str], folder: str) -> list[int | None]:
         """What `find` gives for each cell that ends just one image's path; None for others."""
-        for slashes in set(map(str.count, cells, itertools.repeat("/"))):
-            self._index(slashes + 1)
-        images: list[int | None] = []
-        names, look_up = self.names, self._by_tail.get
-        for cell, stem in zip(cells, without_endings(cells), strict=True):
-            image = look_up(stem.casefold())
-            if (
-                type(image) is not int
-                or (stem is not cell and not names[image].endswith(cell[len(stem) :]))
-                or (folder and ("\\" in cell or not cell.isascii()))
-            ):
-                image = None
-            images.append(image)
+        self._index(1)
+        depths = {slashes + 1 for slashes in set(map(str.count, cells, itertools.repeat("/")))}
+        names, tails = self.names, map(str.casefold, without_endings(cells))
+        found: Iterable[int | list[int] | None]
+        if depths == {1} or self._has_namesakes:
+            for depth in depths:
+                self._index(depth)
+            found = map(self._by_tail.get, tails)
+        else:
+            found = self._by_last_part(tails)
+        images = [image if type(image) is int else None for image in found]
+        if "." in (joined := "".join(cells)):
+            images = [
+                image if image is None or names[image].endswith(cell[len(stem) :]) else None
+                for image, cell, stem in zip(images, cells, without_endings(cells), strict=True)
+            ]
+        if folder and ("\\" in joined or not joined.isascii()):
+            images = [
+                image if "\\" not in cell and cell.isascii() else None
+                for image, cell in zip(images, cells, strict=True)
+            ]
         return images
+
+    def _by_last_part(self, tails: Iterable[str]) -> Iterator[int | None]:
+        """The image that ends with each tail, where no two images have the same last part."""
+        folders = [f"/{folder}/".casefold() if folder else "/" for folder in self.folders]
+        look_up, folder_numbers = self._by_tail.get, self._folder_numbers
+        for tail in tails:
+            above, slash, own = tail.rpartition("/")
+            image = look_up(own)
+            fits = type(image) is int and (
+                not slash or folders[folder_numbers[image]].endswith(f"/{above}/")
+            )
+            yield image if fits else None  # type: ignore[misc]
 
     def _by_own_name(self, cell: str) -> int | None:
         """The image whose path ends with the cell, if there is exactly one."""
@@ -101,6 +124,14 @@ class ImageIndex:
 
     def _ending_with(self, tail: str) -> Sequence[int]:
         """The images whose name, folded and without its file ending, ends with these parts."""
+        own = tail.rpartition("/")[2]
+        namesakes = self._indexed_under(own)
+        if own == tail or len(namesakes) > _FEW_NAMESAKES:
+            return self._indexed_under(tail)
+        stems = (f"/{without_ending(self.names[image])}".casefold() for image in namesakes)
+        return list(itertools.compress(namesakes, (stem.endswith(f"/{tail}") for stem in stems)))
+
+    def _indexed_under(self, tail: str) -> Sequence[int]:
         self._index(tail.count("/") + 1)
         found = self._by_tail.get(tail, ())
         return (found,) if isinstance(found, int) else found
@@ -120,6 +151,7 @@ class ImageIndex:
             tail = stem[start:].casefold()
             if (earlier := by_tail.setdefault(tail, image)) is image:
                 continue
+            self._has_namesakes = True
             if isinstance(earlier, list):
                 earlier.append(image)
             else:

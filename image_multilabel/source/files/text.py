@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from image_multilabel.problems import SourceError, quote
 from image_multilabel.source.files.tree import IMAGE_ENDINGS
@@ -55,7 +56,7 @@ def tidy(cell: str) -> str:
     )
 
 
-def tidy_all(cells: list[str]) -> list[str]:
+def tidy_all(cells: Sequence[str]) -> list[str]:
     """`tidy` of each cell."""
     joined = "".join(cells)
     only_spaces_to_strip = joined.isascii() and "\x1a" not in joined

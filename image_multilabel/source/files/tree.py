@@ -1,10 +1,12 @@
 """The files of a source, by the names that records give them."""
 
 import copy
+import itertools
 import os
 import posixpath
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple, Self
 
@@ -63,7 +65,7 @@ class Tree:
             return found
         matches = re.compile(glob_translate(nfc(glob)).removesuffix(r"\Z") + "(/|$)").match
         start = len(prefix) + 1 if prefix else 0
-        return {name: path for name, path in found.items() if matches(name, start)}
+        return dict(itertools.compress(found.items(), map(matches, found, itertools.repeat(start))))
 
     def unreadable_folders(self, pattern: str) -> list[str]:
         """The folders that `select` has to leave out, for lack of permission."""
@@ -114,11 +116,13 @@ class Tree:
             if names is None:
                 unreadable.append(prefix.rstrip("/") or ".")
                 continue
-            normal = names if "".join(names).isascii() else map(nfc, names)
-            for on_disk, own_name in zip(names, normal, strict=True):
-                path = f"{folder}/{on_disk}"
-                if files.setdefault(prefix + own_name, path) is not path:
-                    raise _same_name(prefix + own_name)
+            inside, size = f"{folder}/", len(files)
+            normal = names if "".join(names).isascii() else list(map(nfc, names))
+            full_names = [prefix + own_name for own_name in normal]
+            files.update(zip(full_names, [inside + on_disk for on_disk in names], strict=True))
+            if len(files) < size + len(names):
+                uses = Counter([*itertools.islice(files, size), *full_names])
+                raise _same_name(next(name for name in full_names if uses[name] > 1))
         return _Listing(files, unreadable)
 
     def _walk(

@@ -8,6 +8,7 @@ from natsort import natsorted
 from image_multilabel import limits
 from image_multilabel.labels import Labels, shortest_form
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.source.bulk import maker
 from image_multilabel.source.labelling import Context, Labelling, past_limit, setting
 from image_multilabel.source.tables.values import BLANK, ask
 
@@ -16,6 +17,8 @@ Scope = frozenset[str] | None
 
 _REMEMBERED = 2**16  # Distinct sets of labels. With many classes, few come twice.
 _SUGGESTIONS = 200  # Each takes a pass over all classes.
+
+_make_labels = maker(Labels)
 
 
 class ClassNames:
@@ -38,7 +41,7 @@ class ClassNames:
             mentioned = {*translated.positive, *translated.negative, *translated.unknown}
         else:
             mentioned = set(positive)
-            translated = Labels._make((tuple(sorted(mentioned)), (), (), rest_unknown))
+            translated = _make_labels((tuple(sorted(mentioned)), (), (), rest_unknown))
         if self._allowed and not mentioned <= self._allowed:
             return min(mentioned - self._allowed)
         self._seen |= mentioned
@@ -104,7 +107,7 @@ class ClassIndexer:
         index_of = self._index.__getitem__
         positive = tuple(sorted(map(index_of, labels.positive)))
         if not labels.unknown and not labels.rest_unknown:
-            return Labels._make((positive, (), (), False))
+            return _make_labels((positive, (), (), False))
         negative, unknown = (
             tuple(map(index_of, labels.negative)),
             tuple(map(index_of, labels.unknown)),

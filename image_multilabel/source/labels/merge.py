@@ -1,9 +1,11 @@
 """Joins rows to images by name, and merges what several rows say of one image."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple, cast
+
+import numpy as np
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
@@ -48,24 +50,35 @@ class LabelMerger:
         self.lists_train |= labelling.split == "train"
         if labelling.has_labels:
             self.splits |= {split or labelling.split for split in set(labelling.rows.splits)}
+        images, annotations = self._annotate(labelling, scope)
+        rows: Iterable[tuple[int | None, Annotation | None]] = zip(images, annotations, strict=True)
+        if _has_repeats(images):
+            rows = self._one_for_each_image(rows, labelling.rows_add_up)
+        entries = self.entries
+        for image, entry in rows:
+            if image is not None and entry:
+                earlier = entries[image]
+                entries[image] = self._merge(image, earlier, entry) if earlier else entry
+
+    def _one_for_each_image(
+        self, rows: Iterable[tuple[int | None, Annotation | None]], add_up: bool
+    ) -> Iterator[tuple[int, Annotation]]:
         first: dict[int, Annotation] = {}
         repeats: dict[int, list[Annotation]] = defaultdict(list)
-        for image, entry in self._annotate(labelling, scope):
+        for image, entry in rows:
             if image is not None and entry and first.setdefault(image, entry) is not entry:
                 repeats[image].append(entry)
-        entries = self.entries
         for image, entry in first.items():
             if image in repeats:
                 for other in repeats[image]:
-                    self._check_agreement(image, entry, other, labels_too=not labelling.rows_add_up)
-                if labelling.rows_add_up:
+                    self._check_agreement(image, entry, other, labels_too=not add_up)
+                if add_up:
                     entry = self._add_up(image, [entry, *repeats[image]])
-            earlier = entries[image]
-            entries[image] = self._merge(image, earlier, entry) if earlier else entry
+            yield image, entry
 
     def _annotate(
         self, labelling: Labelling, scope: Scope
-    ) -> Iterator[tuple[int | None, Annotation | None]]:
+    ) -> tuple[list[int | None], list[Annotation | None]]:
         """Each row's image and annotation. Plain rows are done in bulk, the others one by one."""
         rows, names = labelling.rows, self._images.names
         folder = labelling.file.rpartition("/")[0]
@@ -95,7 +108,7 @@ class LabelMerger:
             row = rows.row(number)
             image = images[number] = self._find(row, labelling, folder, home)
             entries[number] = None if image is None else self._entry(image, row, labelling, scope)
-        return zip(images, entries, strict=True)
+        return images, entries
 
     def _plainly_named(self, labelling: Labelling, folder: str, home: str) -> list[int | None]:
         """Each row's image, or None where finding it, or checking its place, takes more care."""
@@ -247,6 +260,11 @@ class LabelMerger:
         if first.labels and other.labels and other.scope is None:
             return merged._replace(labels=other.labels, scope=None)
         return merged
+
+
+def _has_repeats(images: Iterable[int | None]) -> bool:
+    found = np.array([image for image in images if image is not None], np.intp)
+    return bool(np.bincount(found).max(initial=0) > 1)
 
 
 def _agree(first: Annotation, other: Annotation) -> bool:

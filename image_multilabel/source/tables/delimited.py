@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 from image_multilabel import limits
 from image_multilabel.problems import SourceError
@@ -14,7 +16,7 @@ from image_multilabel.source.files import text
 from image_multilabel.source.labelling import LabelFile, past_limit
 from image_multilabel.source.tables import header, table
 from image_multilabel.source.tables.header import IsKey
-from image_multilabel.source.tables.table import Line, Table
+from image_multilabel.source.tables.table import Block, Line, Table
 
 _BLOCK_CHARACTERS = 2**15
 _SPACES = " "
@@ -33,11 +35,13 @@ def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
         raise past_limit(file.name, f"{cells:,} cells", limits.TABLE_CELLS)
 
     saved_as = "" if encoding.startswith("utf-8") else f", {encoding}"
+    line_is_row = delimiter != _SPACES and not saved_as and b'"' not in data
     made = header.gather(
         file.name,
         _split(lines_of(data, encoding, file.name), delimiter, file.name),
         is_key,
         spaced=delimiter == _SPACES,
+        below=partial(_unquoted, data, encoding, file.name, delimiter) if line_is_row else None,
         description=f"cells between {_DELIMITERS[delimiter]}{saved_as}",
     )
     _refuse_swallowed_rows(made, delimiter, is_key)
@@ -45,40 +49,82 @@ def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
 
 
 def lines_of(data: bytes, encoding: str, file: str) -> Iterator[str]:
-    return itertools.chain.from_iterable(_blocks_of_lines(data, encoding, file))
+    return itertools.chain.from_iterable(_lines_in(t) for _, t in _stretches(data, encoding, file))
 
 
-def _blocks_of_lines(data: bytes, encoding: str, file: str) -> Iterator[list[str]]:
+def _lines_in(stretch: str) -> Iterator[str]:
+    return map(str.lstrip, io.StringIO(stretch), itertools.repeat("\ufeff"))
+
+
+def _stretches(data: bytes, encoding: str, file: str) -> Iterator[tuple[int, str]]:
+    """The text in pieces of whole lines, each with the number of its first line."""
     stream = io.TextIOWrapper(io.BytesIO(data), encoding)
-    number = 0
+    number = 1
     while block := stream.read(_BLOCK_CHARACTERS):
-        *lines, unfinished = block.split("\n")
-        yield [line.lstrip("\ufeff") + "\n" for line in lines]
+        finished, newline, unfinished = block.rpartition("\n")
+        if newline:
+            yield number, finished + newline
+            number += block.count("\n")
         last = unfinished + stream.readline(limits.LINE_CHARACTERS + 1)
-        number += len(lines) + 1
         if len(last) > limits.LINE_CHARACTERS:  # The block's other lines are short.
             raise past_limit(file, "a line of too many characters", limits.LINE_CHARACTERS, number)
         if last:
-            yield [last.lstrip("\ufeff")]
+            yield number, last
+            number += 1
 
 
-def _split(lines: Iterator[str], delimiter: str, file: str) -> Iterator[Line]:
+class _Unquoted(NamedTuple):
+    """Whole lines of a file that has no quotes, so that each line is one row."""
+
+    file: str
+    delimiter: str
+    first_line: int
+    content: str
+
+    def lines(self) -> Iterator[Line]:
+        return _split(_lines_in(self.content), self.delimiter, self.file, self.first_line)
+
+    def block(self, width: int) -> Block | None:
+        content, mark = self.content, self.delimiter
+        if len(content) > limits.CELL_CHARACTERS or not content.endswith("\n"):
+            return None
+        marked = content.replace("\n", f"{mark}\n{mark}")  # Each line's end becomes a cell.
+        if "\ufeff" in content or (" " in content and f"{mark} " in mark + marked):
+            return None  # `lines` drops these.
+        cells, rows, step = marked.split(mark)[:-1], content.count("\n"), width + 1
+        if len(cells) != rows * step or cells[width::step].count("\n") != rows:
+            return None
+        numbers = range(self.first_line, self.first_line + rows)
+        return Block(numbers, [cells[place::step] for place in range(width)], {})
+
+
+def _unquoted(
+    data: bytes, encoding: str, file: str, delimiter: str, below: int
+) -> Iterator[_Unquoted]:
+    """The lines after the line `below`."""
+    for number, stretch in _stretches(data, encoding, file):
+        if (skipped := below + 1 - number) > 0:
+            number, stretch = below + 1, "".join(io.StringIO(stretch).readlines()[skipped:])
+        yield _Unquoted(file, delimiter, number, stretch)
+
+
+def _split(lines: Iterator[str], delimiter: str, file: str, first_line: int = 1) -> Iterator[Line]:
     if delimiter == _SPACES:
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(lines, first_line):
             if '"' in line:
                 yield number, [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)]
             else:
                 yield number, line.split()
         return
     reader = private_csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = 1
+    number = first_line
     try:
         for cells in reader:
             if number > 1 or not "".join(cells).lower().startswith("sep="):  # A hint for Excel.
                 yield number, cells
-            number = reader.line_num + 1
+            number = first_line + reader.line_num
     except private_csv.Error as error:
-        if "field limit" in str(error) and reader.line_num == number:
+        if "field limit" in str(error) and first_line + reader.line_num - 1 == number:
             raise table.cell_too_long(file, number) from None
         cause = "a quote that opens here is not closed at the end of its cell"
         raise SourceError.of("bad label file", file, cause, _STRAY_QUOTE, number) from None

@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
-from image_multilabel.source.files.text import IMAGE_NAME, tidy
+from image_multilabel.source.files.text import IMAGE_NAME, tidy, tidy_all
 from image_multilabel.source.tables import table, vocabulary
-from image_multilabel.source.tables.table import Line, Table, as_text
+from image_multilabel.source.tables.table import Block, Line, Table, as_text
 
 IsKey = Callable[[str], bool]
 """Whether a cell is of the kind that the table's rows are about, such as an image's name."""
@@ -18,13 +18,29 @@ SAMPLE_ROWS = 300
 _IDENTIFIER = re.compile(r"(?=.*\d)[\w\-/.]+")
 
 
+class Stretch(Protocol):
+    """Consecutive rows of a file."""
+
+    def lines(self) -> Iterator[Line]: ...
+
+    def block(self, width: int) -> Block | None:
+        """The same cells as `lines` gives, but sooner. None unless all rows are plain and fit."""
+
+
 def gather(
-    file: str, lines: Iterable[Line], is_key: IsKey, *, spaced: bool = False, **details: Any
+    file: str,
+    lines: Iterable[Line],
+    is_key: IsKey,
+    *,
+    spaced: bool = False,
+    below: Callable[[int], Iterable[Stretch]] | None = None,
+    **details: Any,
 ) -> Table:
-    """Makes a table of rows of cells. `spaced` says that only spaces set the cells apart."""
-    filled = (
-        line for line in lines if (row := line[1]) and (row[0].isalnum() or tidy("".join(row)))
-    )
+    """Makes a table of rows of cells. `spaced` says that only spaces set the cells apart.
+
+    `below`, if given, is a quicker way to the rows that follow a line.
+    """
+    filled = _filled(lines)
     top = list(itertools.islice(filled, SAMPLE_ROWS))
     if not top:
         return Table(file, [], [], **details)
@@ -53,7 +69,26 @@ def gather(
         rows = _with_tags_joined(rows, 1, spaced)
     elif widths == {len(names) + 1} and _first_name_is_missing(names, key_column, spaced):
         names = ["", *names]
-    return table.from_lines(file, names, rows, **details)
+    if not below or len(top) < SAMPLE_ROWS:
+        return table.from_lines(file, names, rows, **details)
+    sampled = table.in_blocks((line for line in top[start:] if line[1] != heading), len(names))
+    rest = _data_blocks(below(top[-1][0]), heading, len(names))
+    return table.from_blocks(file, names, itertools.chain(sampled, rest), **details)
+
+
+def _filled(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if (row := line[1]) and (row[0].isalnum() or tidy("".join(row))))
+
+
+def _data_blocks(stretches: Iterable[Stretch], heading: list[str], width: int) -> Iterator[Block]:
+    """The rows that are neither empty nor the heading again."""
+    for stretch in stretches:
+        block = stretch.block(width)
+        if block and heading[0] not in block.columns[0] and all(tidy_all(block.columns[0])):
+            yield block
+        else:
+            rows = (line for line in _filled(stretch.lines()) if line[1] != heading)
+            yield from table.in_blocks(rows, width)
 
 
 def best_key_column(rows: list[list[str]], is_key: IsKey) -> int:

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,30 +82,51 @@ class Table:
         raise SourceError.of("bad setting", self.file, cause, suggest(name, names))
 
 
+class Block(NamedTuple):
+    """Some rows of a table, as columns of cells."""
+
+    lines: Sequence[int]
+    columns: Sequence[Sequence[str]]
+    misfits: Mapping[int, int]
+    """As in `Table`, by row of this block."""
+
+
+def in_blocks(lines: Iterable[Line], width: int) -> Iterator[Block]:
+    """The rows, cut or padded to `width`, a few hundred at a time."""
+    lines = iter(lines)
+    block_size = min(_ROWS_AT_A_TIME, _CELLS_AT_A_TIME // (width + 1) + 1)
+    while block := list(itertools.islice(lines, block_size)):
+        numbers, rows = zip(*block, strict=True)
+        misfits = {}
+        if set(map(len, rows)) != {width}:
+            for row, cells in enumerate(rows):
+                if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+                    misfits[row] = len(cells) - width
+                cells[:] = cells[:width] + [""] * (width - len(cells))
+        yield Block(numbers, list(zip(*rows, strict=True)), misfits)
+
+
 def from_lines(file: str, names: Sequence[str], lines: Iterable[Line], **details: Any) -> Table:
+    return from_blocks(file, names, in_blocks(lines, len(names)), **details)
+
+
+def from_blocks(file: str, names: Sequence[str], blocks: Iterable[Block], **details: Any) -> Table:
     """Gathers rows into columns a block at a time, so that no cell is held as an object."""
     width = len(names)
     check_shape(file, 0, width)
     builders = [_ColumnBuilder() for _ in names]
     numbers = array("L")
-    misfits = {}
-    lines = iter(lines)
-    block_size = min(_ROWS_AT_A_TIME, _CELLS_AT_A_TIME // (width + 1) + 1)
-    while block := list(itertools.islice(lines, block_size)):
-        block_numbers, rows = zip(*block, strict=True)
-        if set(map(len, rows)) != {width}:
-            for row, cells in enumerate(rows, len(numbers)):
-                if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-                    misfits[row] = len(cells) - width
-                cells[:] = cells[:width] + [""] * (width - len(cells))
-        numbers.extend(block_numbers)
+    misfits: dict[int, int] = {}
+    for block in blocks:
+        misfits |= {len(numbers) + row: surplus for row, surplus in block.misfits.items()}
+        numbers.extend(block.lines)
         check_shape(file, len(numbers), width)
-        for builder, column in zip(builders, zip(*rows, strict=True), strict=True):
+        for builder, column in zip(builders, block.columns, strict=True):
             builder.extend(column)
     columns = [builder.finish(tidy(name)) for builder, name in zip(builders, names, strict=True)]
     for built in columns:
-        longest = max(built.values, key=len, default="")
-        if len(longest) > limits.CELL_CHARACTERS:
+        if max(map(len, built.values), default=0) > limits.CELL_CHARACTERS:
+            longest = max(built.values, key=len)
             raise cell_too_long(file, numbers[built.rows_with([longest])[0]])
     # Trailing separators make columns with no name and no cells.
     columns = [column for column in columns if column.name or any(column.values)]
@@ -150,13 +172,14 @@ class _ColumnBuilder:
         self._codes = array("B")
 
     def extend(self, cells: Sequence[str]) -> None:
-        codes = list(map(self._code_of.__getitem__, cells))
+        # One call for all cells. Of a single cell, `itemgetter` would make no tuple.
+        codes = itemgetter(*cells)(self._code_of) if len(cells) > 1 else [self._code_of[cells[0]]]
         if len(self._code_of) > 256 and self._codes.typecode == "B":
             self._codes = array("I", self._codes)
         if self._codes.typecode == "B":
             self._codes.frombytes(bytes(codes))  # Several times as fast as `fromlist`.
         else:
-            self._codes.fromlist(codes)
+            self._codes.fromlist(list(codes))
 
     def finish(self, name: str) -> Column:
         cells, codes = list(self._code_of), np.asarray(self._codes)

@@ -1,0 +1,56 @@
+"""The paths that work in bulk give what those that go row by row give."""
+
+import itertools
+import random
+
+import pytest
+
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.matching import ImageIndex
+from image_multilabel.source.labelling import LabelFile
+from image_multilabel.source.tables import delimited
+
+ODD_ROWS = [
+    *("", ",,", " , ,\t", "\x1a", "image,cat,dog", " image, cat, dog", "\ufeffimage,cat,dog"),
+    *("a.jpg,1", "b.jpg,1,0,1", "c.jpg,1\nd.jpg,1,0,1", "e.jpg,1,0,,", ",1,0", "é.jpg, 1 ,0"),
+    *("image,1,0", "f.jpg,\x00,\x0b", "g\u2028.jpg,1,0", "\ufeffh.jpg,1,0"),
+]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_table_is_the_same_with_and_without_a_quote(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 200)
+    chance = random.Random(seed)
+    rows = [f"{n}.jpg,{chance.choice('01')},{chance.choice(['0', '1', ''])}" for n in range(900)]
+    for odd in ODD_ROWS:
+        rows.insert(chance.randrange(250, len(rows) + 1), odd)
+    newline, last = chance.choice(["\n", "\r\n", "\r"]), chance.choice([[], [""]])
+    delimiter = chance.choice(",;\t")
+
+    def read(heading):
+        path = tmp_path / "labels.csv"
+        path.write_bytes(newline.join([heading, *rows, *last]).replace(",", delimiter).encode())
+        file = LabelFile(path.name, str(path))
+        [table] = delimited.read(file, lambda cell: cell.endswith(".jpg"), None)
+        columns = [(column.name, column.values, list(column)) for column in table.columns]
+        return columns, list(table.lines), table.misfits
+
+    assert read("image,cat,dog") == read('"image",cat,dog')
+
+
+@pytest.mark.parametrize("distinct_names", [1000, 20, 2])
+def test_a_cell_finds_the_one_image_whose_path_it_ends(distinct_names):
+    chance = random.Random(distinct_names)
+    folders = ["", *(f"{a}/{b}" for a in ("a", "ba", "Ä") for b in ("", "a/", "B/", "c/", "d/"))]
+    names = {
+        f"{folder}x{number % distinct_names}.{chance.choice(['jpg', 'PNG'])}"
+        for number, folder in enumerate(chance.choices(folders, k=60))
+    }
+    index = ImageIndex({name: name for name in names})
+    paths = [f"/{without_ending(name)}".casefold() for name in index.names]
+    cells = [f"{folder}X{number}" for folder, number in itertools.product(folders, range(60))]
+    for cell, image in zip(cells, index.find_plain(cells, ""), strict=True):
+        fitting = [n for n, path in enumerate(paths) if path.endswith(f"/{cell.casefold()}")]
+        assert image == (fitting[0] if len(fitting) == 1 else None)
+        if image is not None:
+            assert list(index.find(cell)) == fitting
