@@ -1,11 +1,19 @@
-"""Makes millions of named tuples without a Python call for each."""
+"""Works on millions of rows without a Python call for each."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import repeat
 from typing import Any, TypeVar
 
 _Tuple = TypeVar("_Tuple", bound=tuple[Any, ...])
+_Row = TypeVar("_Row")
+
+_SAMPLE_ROWS = 2**13
+
+
+def sample(rows: Sequence[_Row]) -> Sequence[_Row]:
+    """A few thousand rows, evenly spaced."""
+    return rows[:: len(rows) // _SAMPLE_ROWS + 1]
 
 
 def maker(kind: type[_Tuple]) -> Callable[[tuple[Any, ...]], _Tuple]:

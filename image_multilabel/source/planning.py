@@ -13,7 +13,7 @@ from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.settings import GroupPattern, Settings, Source
-from image_multilabel.source.bulk import maker
+from image_multilabel.source.bulk import maker, sample
 from image_multilabel.source.files import archives, image_files
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Files, Tree
@@ -137,8 +137,10 @@ def _labelled_examples(
 ) -> tuple[list[PlannedImage], list[int], list[int]]:
     """The examples, the images that have no row, and the images that no split lists."""
     images, single = context.images, context.settings.labels.single
-    index = ClassIndexer(class_names, context).index
     entries, passed_over = merger.entries, merger.passed_over
+    index = ClassIndexer(
+        class_names, context, [entry.labels for entry in sample(entries) if entry]
+    ).index
     examples, without_row, unlisted = [], [], []
     make = maker(PlannedImage)
     for image, entry, name, path, folder_split in zip(

@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from image_multilabel import settings
+from image_multilabel.source import planning
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.labelling import LabelFile
@@ -54,3 +56,19 @@ def test_a_cell_finds_the_one_image_whose_path_it_ends(distinct_names):
         assert image == (fitting[0] if len(fitting) == 1 else None)
         if image is not None:
             assert list(index.find(cell)) == fitting
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_varied_tags_give_sorted_classes_each_once(tmp_path, twice):
+    chance = random.Random(0)
+    tags = [chance.sample(range(500), 3) for _ in range(100)]
+    tags[7] += tags[7][:twice]
+    for number in range(len(tags)):
+        (tmp_path / f"{number:03}.jpg").touch()
+    rows = [f"{n:03}.jpg," + "|".join(f"c{tag}" for tag in row) for n, row in enumerate(tags)]
+    (tmp_path / "labels.csv").write_text("\n".join(["image,tags", *rows]))
+    (tmp_path / "dataset.toml").write_text('name = "varied"\nversion = "1.0.0"')
+    source = settings.load(tmp_path)
+    plan = planning.plan(source, source.folder / ".unused")
+    found = [[plan.class_names[n] for n in example.labels.positive] for example in plan.examples]
+    assert found == [[f"c{tag}" for tag in sorted(set(row))] for row in tags]

@@ -38,7 +38,10 @@ def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> tuple[Fi
     for pattern in patterns:
         files = tree.select(pattern) if pattern == "." else tree.require(pattern, "images.paths")
         loose = _images_among(files)
-        add_distinct(images, loose)
+        if images:
+            add_distinct(images, loose)
+        else:
+            images = loose
         if not loose:
             packed |= {name: path for name, path in files.items() if archives.is_archive(name)}
     if unreadable := [name for pattern in patterns for name in tree.unreadable_folders(pattern)]:

@@ -70,7 +70,9 @@ class ImageIndex:
         images = [image if type(image) is int else None for image in found]
         if "." in (joined := "".join(cells)):
             images = [
-                image if image is None or names[image].endswith(cell[len(stem) :]) else None
+                image
+                if image is None or stem is cell or names[image].endswith(cell[len(stem) :])
+                else None
                 for image, cell, stem in zip(images, cells, without_endings(cells), strict=True)
             ]
         if folder and ("\\" in joined or not joined.isascii()):

@@ -139,8 +139,9 @@ class Tree:
             return
         if above and all(name in files for name in _BUILT_DATASET):
             return
-        yield folder, prefix, _without_clutter(files)
-        for name in _without_clutter(folders):
+        # Names that are made in order lie in order in memory, which speeds up every later pass.
+        yield folder, prefix, sorted(_without_clutter(files))
+        for name in sorted(_without_clutter(folders)):
             if f"{folder}/{name}" not in self._ignored:
                 yield from self._walk(f"{folder}/{name}", f"{prefix}{nfc(name)}/", above | {real})
 

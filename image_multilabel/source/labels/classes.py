@@ -1,14 +1,16 @@
 """The list of classes, and labels in its terms."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
+from operator import attrgetter
 
 from natsort import natsorted
 
 from image_multilabel import limits
 from image_multilabel.labels import Labels, shortest_form
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
-from image_multilabel.source.bulk import maker
+from image_multilabel.source.bulk import maker, sample
 from image_multilabel.source.labelling import Context, Labelling, past_limit, setting
 from image_multilabel.source.tables.values import BLANK, ask
 
@@ -46,6 +48,23 @@ class ClassNames:
             return min(mentioned - self._allowed)
         self._seen |= mentioned
         return labels if labels == translated else translated
+
+    def translate_all(self, rows: list[Labels[str] | None]) -> Sequence[Labels[str] | str | None]:
+        """`translate` of each row's labels, except that their names may be left unsorted."""
+        if not self._rename and not self._no_label and _rarely_repeat(sample(rows)):
+            given = list(filter(None, rows))
+            positives = list(map(attrgetter("positive"), given))
+            mentioned = set(chain.from_iterable(positives))
+            if (
+                (not self._allowed or mentioned <= self._allowed)
+                and not any(map(attrgetter("negative"), given))
+                and not any(map(attrgetter("unknown"), given))
+                and sum(map(len, map(set, positives))) == sum(map(len, positives))
+            ):
+                self._seen |= mentioned
+                return rows
+        translate = self.translate
+        return [labels and translate(labels) for labels in rows]
 
     def _renamed(self, labels: Labels[str]) -> Labels[str]:
         """Where several names become one, positive wins over unknown, and unknown over negative."""
@@ -94,12 +113,15 @@ class ClassNames:
 
 
 class ClassIndexer:
-    """Turns labels by name into labels by index."""
+    """Turns labels by name into labels by index. `expected` is a sample of them."""
 
-    def __init__(self, names: Sequence[str], context: Context) -> None:
+    def __init__(
+        self, names: Sequence[str], context: Context, expected: Sequence[Labels[str] | None]
+    ) -> None:
         self._index = {name: index for index, name in enumerate(names)}
         self._blank = context.settings.labels.values.get(BLANK)
-        self.index = functools.lru_cache(_REMEMBERED)(self._indexed)
+        remembering = functools.lru_cache(_REMEMBERED)(self._indexed)
+        self.index = self._indexed if _rarely_repeat(expected) else remembering
 
     def _indexed(self, labels: Labels[str], scope: Scope, file: str) -> Labels[int]:
         if scope is not None and len(scope) < len(self._index):
@@ -126,9 +148,14 @@ class ClassIndexer:
         return labels._replace(**{self._blank: getattr(labels, self._blank) + absent})
 
 
+def _rarely_repeat(rows: Sequence[Hashable]) -> bool:
+    """Whether the rows are so varied that remembering results would cost more than it saves."""
+    return len(set(rows)) > 0.97 * len(rows)
+
+
 def in_order(
     positive: Iterable[str], negative: Iterable[str], unknown: Iterable[str], rest_unknown: bool
 ) -> Labels[str]:
-    """Labels with their names sorted, so that equal labels compare equal."""
+    """Labels with their names sorted."""
     parts = tuple(sorted(positive)), tuple(sorted(negative)), tuple(sorted(unknown))
     return Labels(*parts, rest_unknown)

@@ -85,11 +85,12 @@ class LabelMerger:
         # A table among its images speaks of those, not of their namesakes elsewhere.
         home = f"{folder}/" if folder and self._images.holds_images(folder) else ""
         images = self._plainly_named(labelling, folder, home)
-        translate = self._classes.translate
-        labels = [
-            translate(given) if image is not None and type(given) is Labels else None
-            for image, given in zip(images, rows.labels, strict=True)
-        ]
+        labels = self._classes.translate_all(
+            [
+                given if image is not None and type(given) is Labels else None
+                for image, given in zip(images, rows.labels, strict=True)
+            ]
+        )
         entries: list[Annotation | None] = list(
             named_tuples(
                 Annotation,
@@ -208,10 +209,8 @@ class LabelMerger:
         elif first.labels is None or other.labels is None:
             return
         elif labels_too and not _agree(first, other):
-            cause = (
-                f"has [{listing(other.labels.positive)}] here, and other labels at {first.place}: "
-                f"[{listing(first.labels.positive)}]"
-            )
+            here, there = (listing(sorted(one.positive)) for one in (other.labels, first.labels))
+            cause = f"has [{here}] here, and other labels at {first.place}: [{there}]"
             remedy = "Keep one of the two rows."
             if first.file != other.file:
                 remedy += f" Or list the tables to use {setting('files', [first.file])}"
@@ -231,7 +230,7 @@ class LabelMerger:
         for entry in entries:
             labels = entry.labels or Labels()
             rest_unknown |= labels.rest_unknown
-            for name in (*labels.positive, *labels.negative, *labels.unknown):
+            for name in (*sorted(labels.positive), *labels.negative, *labels.unknown):
                 if said.setdefault(name, meaning := _meaning(labels, name)) != meaning:
                     cause = (
                         f"has {quote(name)} as {meaning} here, and as {said[name]} in a row above"
