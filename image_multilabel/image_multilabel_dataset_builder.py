@@ -179,11 +179,9 @@ class Builder(builder_base.ReopenableBuilder):
 
     def _with_hooks_of(self, source: Source) -> "Builder":
         """This builder; or, if it is no subclass and the source has one, a builder of that."""
-        if type(self) is not Builder or (subclass := subclass_file.load_from(source)) is None:
+        if type(self) is not Builder:
             return self
-        builder: Builder = subclass(
-            source=source, data_dir=self.data_dir_root, config=source.config
-        )
+        builder: Builder = subclass_file.builder_for(source, self.data_dir_root) or self
         builder._open_target(self._target)
         return builder
 

@@ -76,7 +76,10 @@ def image_file(value: Any) -> bytes:
             return bytes(value.read())
     except OSError as error:
         raise MisfitError(f"has a file in `image` that cannot be read: {error}") from None
-    pixels = np.atleast_3d(array := np.asarray(value))
+    try:
+        pixels = np.atleast_3d(array := np.asarray(value))
+    except ValueError:
+        raise MisfitError("has rows of different lengths in `image`") from None
     if array.dtype != np.uint8 or array.ndim not in (2, 3) or pixels.shape[2] not in (1, 3):
         raise MisfitError(
             f"has {array.dtype} values of shape {array.shape} in `image`, where an image file or "

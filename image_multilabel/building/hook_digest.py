@@ -80,6 +80,7 @@ class CodeWalker:
         elif parts := _wrapped_by(value):
             self._visit(parts)
         elif isinstance(value, list | tuple):
+            self._note(len(value) if self._with_data else "")
             for item in value if self._with_data else filter(_holds_code, value):
                 self._visit(item)
         elif self._with_data:
@@ -96,11 +97,18 @@ class CodeWalker:
             with suppress(ValueError):  # The variable has no value yet.
                 reached.append(cell.cell_contents)
         for value in (*reached, function.__defaults__, function.__kwdefaults__):
-            if isinstance(value, types.ModuleType) and self._is_users(value.__name__):
-                value = [vars(value).get(name) for name in names]
-            self._visit(value)
+            for member in self._named_in(value, names):
+                self._visit(member)
         for name in names:
             self._visit_attribute(name)
+
+    def _named_in(self, value: Any, names: list[str]) -> Iterator[Any]:
+        """The value; or, of a user's module and those in it, the members that have these names."""
+        if not isinstance(value, types.ModuleType):
+            yield value
+        elif self._is_users(value.__name__):
+            for name in filter(vars(value).__contains__, names):
+                yield from self._named_in(vars(value)[name], [n for n in names if n != name])
 
     def _visit_class(self, cls: type) -> None:
         if cls not in self._classes:  # Of those, only the attributes that a hook names count.
@@ -123,10 +131,18 @@ class CodeWalker:
                 self._digest.update(pickle.dumps(value, 4))
 
     def _is_users(self, module_name: str) -> bool:
-        file = getattr(sys.modules.get(module_name), "__file__", None)
-        if module_name == "__main__" or (file and not file.startswith(_LIBRARY_FOLDERS)):
+        """The modules beside a subclass's file are not left in `sys.modules`."""
+        module = sys.modules.get(module_name)
+        if module is None or module_name == "__main__" or users_paths(module):
             self.modules.add(module_name)
         return module_name in self.modules
+
+
+def users_paths(module: object) -> list[str]:
+    """A module's file, or a package's folders, unless it is an installed library."""
+    members = getattr(module, "__dict__", {})
+    paths = [members["__file__"]] if members.get("__file__") else members.get("__path__") or ()
+    return [path for path in paths if not path.startswith(_LIBRARY_FOLDERS)]
 
 
 def _holds_code(value: Any) -> bool:

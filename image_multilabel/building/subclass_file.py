@@ -1,5 +1,6 @@
 """Finds the subclass beside a dataset.toml, so that every way in runs the same hooks."""
 
+import importlib
 import os
 import runpy
 import sys
@@ -10,7 +11,7 @@ from typing import Any
 from etils import epath
 
 from image_multilabel import settings, storage
-from image_multilabel.building import hooks
+from image_multilabel.building import hook_digest, hooks
 from image_multilabel.problems import SourceError, listing
 from image_multilabel.settings import Source
 from image_multilabel.source import scaffold
@@ -18,10 +19,16 @@ from image_multilabel.source import scaffold
 _SUFFIX = "_dataset_builder.py"
 
 
-def load_from(source: Source) -> Any:
-    """The subclass of Builder that lies beside the source's dataset.toml, or None."""
-    file = _find(source)
-    return _load(file) if file else None
+def builder_for(source: Source, data_dir: storage.PathLike) -> Any:
+    """A builder of the subclass that lies beside the source's dataset.toml, or None."""
+    if not (file := _find(source)) or not (subclass := _load(file)):
+        return None
+    try:
+        return subclass(source=source, data_dir=data_dir, config=source.config)
+    except SourceError:
+        raise
+    except Exception as error:
+        raise SourceError([hooks.failure("`__init__`", error, file=file.name)]) from error
 
 
 def _find(source: Source) -> epath.Path | None:
@@ -73,10 +80,23 @@ def _load(file: epath.Path) -> Any:
 
 @contextmanager
 def _importable(folder: epath.Path) -> Iterator[None]:
-    """Lets the module import its neighbours, by name or relatively, as under `tfds build`."""
-    before = list(sys.path)
-    sys.path[:] = [os.fspath(folder), *before, os.fspath(folder.parent)]
+    """Lets the module import its neighbours, by name or relatively, as under `tfds build`.
+
+    They are forgotten afterwards, and no bytecode is kept: the next build in this process must see
+    them as they are by then, and another source may have neighbours of the same names.
+    """
+    path, known, no_bytecode = list(sys.path), set(sys.modules), sys.dont_write_bytecode
+    sys.path[:] = [os.fspath(folder), *path, os.fspath(folder.parent)]
+    sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
     try:
         yield
     finally:
-        sys.path[:] = before
+        for name in [new for new in sys.modules.keys() - known if _lies_in(folder, new)]:
+            del sys.modules[name]
+        sys.path[:], sys.dont_write_bytecode = path, no_bytecode
+
+
+def _lies_in(folder: epath.Path, module_name: str) -> bool:
+    paths = hook_digest.users_paths(sys.modules[module_name])
+    return any(epath.Path(path).is_relative_to(folder) for path in paths)

@@ -97,17 +97,31 @@ class AddedFeatures:
         feature = self._features[name]
         if value is None:
             raise ValueError("a value is needed")
-        if isinstance(feature, tfds.features.Tensor) and np.dtype(feature.np_dtype).kind in "iub":
-            given = np.asarray(value)
-            with np.errstate(invalid="ignore"):
-                if given.dtype.kind in "iuf" and (given.astype(feature.np_dtype) != given).any():
-                    raise ValueError("the type cannot hold it")
+        _refuse_lossy_cast(feature, value)
         record: bytes = self._alone[name].serialize_example({name: value})
         if name not in self._scalars:
             decoded = self._alone[name].deserialize_example_np(record)[name]
             if isinstance(feature, tfds.features.Image):
                 tfds.core.utils.assert_shape_match(decoded.shape, feature.shape)
         return record
+
+
+def _refuse_lossy_cast(feature: Any, value: Any) -> None:
+    """Raises ValueError if a whole-number feature, at any depth, would change its value."""
+    kinds = tfds.features
+    while isinstance(feature, kinds.Sequence):
+        feature = feature.feature
+    if isinstance(value, list | tuple):
+        for item in value:
+            _refuse_lossy_cast(feature, item)
+    elif isinstance(feature, kinds.FeaturesDict) and isinstance(value, Mapping):
+        for name in value.keys() & feature.keys():
+            _refuse_lossy_cast(feature[name], value[name])
+    elif isinstance(feature, kinds.Tensor) and np.dtype(feature.np_dtype).kind in "iub":
+        given = np.asarray(value)
+        with np.errstate(invalid="ignore"):
+            if given.dtype.kind in "iuf" and (given.astype(feature.np_dtype) != given).any():
+                raise ValueError("the type cannot hold it")
 
 
 def divide(info: Any, schema: Schema, class_names: Sequence[str]) -> tuple[Schema, AddedFeatures]:

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from etils import epath, epy
 
@@ -40,8 +39,7 @@ def run(source: Source, worker_count: int | None) -> tuple[Plan, Verdict]:
 
 
 def _records(planned: PlannedBuild, workers: Workers, scratch: epath.Path) -> Records:
-    if subclass := subclass_file.load_from(planned.source):
-        builder: Any = subclass(source=planned.source, data_dir=scratch)
+    if builder := subclass_file.builder_for(planned.source, scratch):
         pieces = PieceFolder(scratch / "pieces", "check")
         return generation.generate(
             builder, planned, hooks.of(builder), workers, scratch, new_piece=pieces.new_piece
