@@ -4,6 +4,8 @@ import ast
 import dis
 import functools
 import hashlib
+import inspect
+import io
 import linecache
 import os
 import pickle
@@ -11,7 +13,7 @@ import site
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -90,6 +92,8 @@ class CodeWalker:
         self._note(_text_of(function.__code__))
         codes = list(_with_nested(function.__code__))
         names = sorted({name for code in codes for name in code.co_names})
+        if "getattr" in names:
+            names += [text for code in codes for text in code.co_consts if isinstance(text, str)]
         loads = (step for code in codes for step in dis.get_instructions(code))
         global_names = sorted({step.argval for step in loads if step.opname == "LOAD_GLOBAL"})
         reached = [function.__globals__.get(name) for name in global_names]
@@ -122,13 +126,14 @@ class CodeWalker:
             self._visit(sorted(value, key=repr))
         elif isinstance(value, os.PathLike):
             self._note(os.path.basename(value))  # The rest differs between machines.
-        elif callable(value) and hasattr(value, "__name__"):
-            self._note(value.__name__)
+        elif inspect.isroutine(value) or isinstance(value, type):
+            self._note(getattr(value, "__name__", ""))
         elif self._is_users(type(value).__module__):
-            self._visit([type(value), getattr(value, "__dict__", None)])
+            self._visit([type(value), value.__getstate__()])
         elif not isinstance(value, types.ModuleType):
             with suppress(pickle.PicklingError, TypeError, AttributeError):
-                self._digest.update(pickle.dumps(value, 4))
+                _StatePickler(state := io.BytesIO(), self._visit).dump(value)
+                self._digest.update(state.getvalue())
 
     def _is_users(self, module_name: str) -> bool:
         """The modules beside a subclass's file are not left in `sys.modules`."""
@@ -136,6 +141,21 @@ class CodeWalker:
         if module is None or module_name == "__main__" or users_paths(module):
             self.modules.add(module_name)
         return module_name in self.modules
+
+
+class _StatePickler(pickle.Pickler):
+    """Pickles a library's object. Parts that a pickle would only name, or give in an order or form
+    that differs between processes, go to `visit` instead."""
+
+    def __init__(self, file: io.BytesIO, visit: Callable[[Any], None]) -> None:
+        super().__init__(file, protocol=4)
+        self._visit = visit
+
+    def persistent_id(self, part: Any) -> str | None:
+        if not isinstance(part, types.FunctionType | type | set | frozenset | os.PathLike):
+            return None
+        self._visit(part)
+        return "visited"
 
 
 def users_paths(module: object) -> list[str]:
@@ -192,7 +212,10 @@ def _functions_at(tree: ast.AST, line: int) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda) and node.lineno == line:
             yield ast.unparse(node)
-        elif isinstance(node, ast.FunctionDef):
-            if line == min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)]):
-                node.body = node.body[1:] if ast.get_docstring(node) else node.body
-                yield ast.unparse(node)
+        elif isinstance(node, ast.FunctionDef) and line == _first_line(node):
+            node.body = node.body[1:] if ast.get_docstring(node) else node.body
+            yield ast.unparse(node)
+
+
+def _first_line(function: ast.FunctionDef) -> int:
+    return min([function.lineno, *(decorator.lineno for decorator in function.decorator_list)])

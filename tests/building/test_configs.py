@@ -84,7 +84,7 @@ def test_one_at_a_time_gives_the_same(source, data_dir, tmp_path, build, command
 def test_configs_of_one_version_cannot_differ_in_labels(source, data_dir, build):
     build(config="8px")
     edit(source / "labels.csv", "1.png,0,0", "1.png,1,1")
-    with pytest.raises(SourceError, match="pets/8px:1.0.0 was built from other data"):
+    with pytest.raises(SourceError, match=r"pets/8px:1\.0\.0 was built from other data"):
         build(config="4px")
     assert built(data_dir) == ["8px/1.0.0"]
     build(overwrite=True)

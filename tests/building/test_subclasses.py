@@ -1,6 +1,7 @@
 """A subclass's three hooks, by every way in."""
 
 import json
+import pickle
 import re
 import textwrap
 
@@ -9,7 +10,8 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from image_multilabel import Dataset, SourceError
+from image_multilabel import Dataset, SourceError, settings
+from image_multilabel.building import hooks, subclass_file
 from tests.helpers import ROOT, contents, edit, make_source, pets, picture, run
 
 HEADER = """\
@@ -34,7 +36,7 @@ TWO_PROCESSES = "runner=FnApiRunner,direct_num_workers=2,direct_running_mode=mul
 
 
 def subclass(folder, methods, top=""):
-    file = folder / "pets_dataset_builder.py"
+    file = folder / f"{folder.name}_dataset_builder.py"
     file.write_text(HEADER.format(top) + textwrap.indent(methods, "    "))
     return file
 
@@ -209,8 +211,8 @@ def test_a_fault_names_the_image_and_leaves_no_dataset(source, data_dir, build, 
 @pytest.mark.parametrize(
     ("methods", "message"),
     [
-        ("def broken(:\n", r"pets_dataset_builder.py:7.*SyntaxError"),
-        ("def _features(self):\n    return 1 / 0", r"pets_dataset_builder.py:8.*ZeroDivision"),
+        ("def broken(:\n", r"source_dataset_builder.py:7.*SyntaxError"),
+        ("def _features(self):\n    return 1 / 0", r"source_dataset_builder.py:8.*ZeroDivision"),
         ("def _features(self):\n    return {}", "leaves out"),
         ("def __init__(self):\n    pass", "TypeError"),
         (with_values("", "'labels': np.int64"), "redeclares `labels`"),
@@ -289,6 +291,73 @@ def test_a_transform_that_reads_the_row_is_run_again_when_that_changes(source, b
     assert build()["1.png"]["image"].shape == (10, 12, 3)
     edit(source / "labels.csv", "1.png,0,0", "1.png,1,1")
     assert build(version="2.0.0")["1.png"]["image"].shape == (8, 12, 3)
+
+
+WAYS_TO_HOLD_A_VALUE = {
+    "self.TOP": ("", "TOP = 2"),
+    "self.top": ("", "@property\ndef top(self):\n    return 2"),
+    "self.rows": ("", "def __init__(self, **kw):\n    super().__init__(**kw)\n    self.rows = 2"),
+    "getattr(self, 'TOP', 0)": ("", "TOP = 2"),
+    "top()": ("import functools\n@functools.cache\ndef top(rows=2):\n    return rows", ""),
+    "TOPS['a'][0]": ("TOPS = {'a': np.array([2])}", ""),
+    "Top.A.value": ("import enum\nclass Top(enum.Enum):\n    A = 2", ""),
+    "TOP.rows": (
+        "from dataclasses import dataclass\n@dataclass(slots=True)\nclass Top:\n    rows: int\n"
+        "TOP = Top(2)",
+        "",
+    ),
+    "TOP.get('rows')": ("TOP = {'rows': 2, 'unpicklable': lambda: 0}", ""),
+    "TOP.rows()": ("import types\nTOP = types.SimpleNamespace(rows=lambda: 2)", ""),
+    "TOP(0)": ("TOP = np.vectorize(lambda zero: 2)", ""),
+}
+
+
+@pytest.mark.parametrize("expression", WAYS_TO_HOLD_A_VALUE)
+def test_a_changed_value_is_noticed_wherever_it_is_held(source, build, expression):
+    top, member = WAYS_TO_HOLD_A_VALUE[expression]
+    file = subclass(pets(source, 2), CROP.format(f"pixels[{expression} :]") + member, top)
+    assert build()["1.png"]["image"].shape == (8, 12, 3)
+    build()
+    edit(file, "2", "4")
+    with pytest.raises(SourceError, match="other hooks"):
+        build()
+
+
+@pytest.mark.parametrize("line", IMPORTS)
+def test_a_helper_reaches_a_process_that_cannot_import_it(source, data_dir, line):
+    helper = "tools/cropping.py" if "tools" in line else "cropping.py"
+    subclass(make_source(pets(source, 2), files={helper: HELPER}), CROP.format(IMPORTS[line]), line)
+    hook = hooks.of(subclass_file.builder_for(settings.load(source), data_dir)).transform
+    assert pickle.loads(pickle.dumps(hook))(np.zeros((10, 1, 3)), {}).shape == (8, 1, 3)
+
+
+def test_skipping_leaves_out_bad_images_but_hides_no_exception(source, build):
+    file = subclass(pets(source, toml='on_error = "skip"'), with_values("'image': b'junk'"))
+    (source / "3.png").write_bytes(b"")
+    for _ in range(2):
+        assert sorted(build().table()["filename"]) == ["0.png", "1.png", "4.png", "5.png"]
+    file.write_text(file.read_text() + textwrap.indent(FAULTS["KeyError"], "    "))
+    with pytest.raises(SourceError, match=r"KeyError for 2\.png"):
+        build(overwrite=True)
+    assert len(Dataset("pets", source.parent / "data").examples()) == 4
+
+
+def test_splits_of_its_own_and_a_kept_column_removed(source, build):
+    methods = """
+def _features(self):
+    return {name: kind for name, kind in super()._features().items() if name != "site"}
+
+def _split_generators(self, dl_manager):
+    pairs = list(super()._split_generators(dl_manager)["train"])
+    sites = [example.pop("site") for _, example in pairs]
+    return {name: [p for p, f in zip(pairs, sites) if f == name] for name in ("north", "south")}
+"""
+    pets(source, 2, 'labels.keep = ["site"]')
+    (source / "labels.csv").write_text("file,cat,dog,site\n0.png,1,0,north\n1.png,0,1,south\n")
+    subclass(source, methods)
+    data = build()
+    assert [example["filename"] for example in data.examples("south")] == ["1.png"]
+    assert "site" not in {*data.table(), *data["0.png"]}
 
 
 @pytest.fixture
