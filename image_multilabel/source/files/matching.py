@@ -84,15 +84,16 @@ class ImageIndex:
 
     def _by_last_part(self, tails: Iterable[str]) -> Iterator[int | None]:
         """The image that ends with each tail, where no two images have the same last part."""
-        folders = [f"/{folder}/".casefold() if folder else "/" for folder in self.folders]
+        folders = [f"/{folder}".casefold() for folder in self.folders]
         look_up, folder_numbers = self._by_tail.get, self._folder_numbers
-        for tail in tails:
-            above, slash, own = tail.rpartition("/")
+        for above, slash, own in map(str.rpartition, tails, itertools.repeat("/")):
             image = look_up(own)
-            fits = type(image) is int and (
-                not slash or folders[folder_numbers[image]].endswith(f"/{above}/")
-            )
-            yield image if fits else None  # type: ignore[misc]
+            if type(image) is int and (
+                not slash or (above and folders[folder_numbers[image]].endswith("/" + above))
+            ):
+                yield image
+            else:
+                yield None
 
     def _by_own_name(self, cell: str) -> int | None:
         """The image whose path ends with the cell, if there is exactly one."""

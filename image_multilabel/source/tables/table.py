@@ -167,11 +167,21 @@ def as_text(value: object) -> str:
 
 
 class _ColumnBuilder:
+    """Until a cell comes twice, which in a column of names none does, no codes are needed."""
+
     def __init__(self) -> None:
+        self._distinct: list[str] = []
+        self._seen: set[str] = set()
         self._code_of: dict[str, int] = defaultdict(itertools.count().__next__)
         self._codes = array("B")
 
     def extend(self, cells: Sequence[str]) -> None:
+        if not self._codes:
+            self._distinct += cells
+            self._seen.update(cells)
+            if len(self._seen) == len(self._distinct):
+                return
+            cells, self._distinct, self._seen = self._distinct, [], set()
         # One call for all cells. Of a single cell, `itemgetter` would make no tuple.
         codes = itemgetter(*cells)(self._code_of) if len(cells) > 1 else [self._code_of[cells[0]]]
         if len(self._code_of) > 256 and self._codes.typecode == "B":
@@ -182,7 +192,9 @@ class _ColumnBuilder:
             self._codes.fromlist(list(codes))
 
     def finish(self, name: str) -> Column:
-        cells, codes = list(self._code_of), np.asarray(self._codes)
+        self._seen.clear()
+        cells = self._distinct or list(self._code_of)
+        codes = np.asarray(self._codes) if self._codes else np.arange(len(cells), dtype=np.uint32)
         values = tidy_all(cells)
         if values == cells:
             return Column(name, values, codes)
