@@ -156,7 +156,7 @@ def only_convert_jpegs(_, part):
 
 
 def only_inflate_pngs(_, part):
-    import deflate
+    from zlib_ng import zlib_ng
 
     for path, _ in part:
         data, position, stream = read(path), 8, b""
@@ -166,7 +166,7 @@ def only_inflate_pngs(_, part):
                 stream += data[position + 8 : position + 8 + length]
             position += 12 + length
         width, height = struct.unpack_from(">II", data, 16)
-        deflate.zlib_decompress(stream, height * (1 + 3 * width))
+        zlib_ng.decompress(stream, bufsize=height * (1 + 3 * width))
 
 
 def floor():

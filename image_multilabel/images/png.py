@@ -7,7 +7,7 @@ import functools
 import struct
 import zlib
 
-from deflate import crc32
+from zlib_ng.zlib_ng import crc32
 
 from image_multilabel.images import pillow, png_rows
 from image_multilabel.images.picture import Header, ImageError, check_size

@@ -1,8 +1,6 @@
 """Checks the compressed pixels of a PNG: every row is there, and starts with a known filter."""
 
-import zlib
-
-import deflate
+from zlib_ng import zlib_ng  # As strict as zlib, which libdeflate is not, and nearly as fast.
 
 from image_multilabel.images.picture import ImageError
 
@@ -12,8 +10,6 @@ Passes = tuple[tuple[int, int], ...]
 _FILTERS = bytes(range(5))
 _BLOCK_BYTES = 2**22
 _FULL_WINDOW = 2**15
-_LAST_STORED_BLOCK, _LAST_DYNAMIC_BLOCK = 0b001, 0b101
-_MOST_EXTRA_CODES = 29
 
 
 def check(stream: bytes, passes: Passes, size: int) -> bool:
@@ -28,34 +24,21 @@ def check(stream: bytes, passes: Passes, size: int) -> bool:
 
 
 def _is_plainly_sound(stream: bytes, passes: Passes, size: int) -> bool:
-    """Whether libdeflate, which is faster than zlib, vouches for a small stream.
-
-    It tolerates reserved length and distance codes that zlib, and so every reader, refuses. It is
-    therefore asked only about streams of one block whose header rules those codes out.
-    """
-    if size > _BLOCK_BYTES or len(passes) > 1 or len(stream) < 4:
+    """The usual case in one step: a small picture, not interlaced, with nothing wrong."""
+    if size > _BLOCK_BYTES or len(passes) > 1:
         return False
-    block = stream[2] & 7
-    if block == _LAST_DYNAMIC_BLOCK:
-        if stream[2] >> 3 > _MOST_EXTRA_CODES or stream[3] & 31 > _MOST_EXTRA_CODES:
-            return False
-    elif block != _LAST_STORED_BLOCK:
-        return False
+    inflater = zlib_ng.decompressobj()
     try:
-        rows = deflate.zlib_decompress(stream, size)
-    except deflate.DeflateError:
+        rows = inflater.decompress(stream, size + 1)
+    except zlib_ng.error:
         return False
-    return (
-        len(rows) == size
-        and not rows[:: passes[0][1]].lstrip(_FILTERS)
-        # libdeflate ignores what follows the checksum, so that must occur only at the very end.
-        and stream.find(deflate.adler32(rows).to_bytes(4)) == len(stream) - 4
-    )
+    is_whole = inflater.eof and len(rows) == size and not inflater.unused_data
+    return is_whole and not rows[:: passes[0][1]].lstrip(_FILTERS)
 
 
 def _inflate_in_blocks(stream: bytes, passes: Passes) -> bool:
     """Raises ImageError unless every row is there. Returns whether the stream ends with them."""
-    inflater = zlib.decompressobj()
+    inflater = zlib_ng.decompressobj()
     pieces = (stream[at : at + _BLOCK_BYTES] for at in range(0, len(stream), _BLOCK_BYTES))
 
     def inflate(most: int) -> bytes:
@@ -74,6 +57,6 @@ def _inflate_in_blocks(stream: bytes, passes: Passes) -> bool:
                     raise ImageError("is a damaged PNG: rows of pixels are missing or invalid")
                 left -= len(block)
         surplus = inflate(1)
-    except zlib.error:
+    except zlib_ng.error:
         raise ImageError("is a damaged PNG: its pixels cannot be decompressed") from None
     return inflater.eof and not (surplus or inflater.unused_data or next(pieces, None))
