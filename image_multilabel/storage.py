@@ -36,8 +36,9 @@ def read(path: str, most: int) -> bytes | None:
     # A file object doubles the time for a small image.
     descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     try:
-        if (length := os.fstat(descriptor).st_size) > most:
+        if (length := os.lseek(descriptor, 0, os.SEEK_END)) > most:  # Quicker than fstat.
             return None
+        os.lseek(descriptor, 0, os.SEEK_SET)
         data = os.read(descriptor, length)
         while len(data) < length and (more := os.read(descriptor, length - len(data))):
             data += more

@@ -1,13 +1,12 @@
 """The third stage: takes what `_generate_examples` yields, and puts it in TFDS's order."""
 
 import itertools
-import operator
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from image_multilabel import settings
 from image_multilabel.building import hooks
@@ -16,17 +15,19 @@ from image_multilabel.building.process_images import ImageStage, SourceExample
 from image_multilabel.building.records import Records
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.source.plan import Plan, PlannedImage
-from image_multilabel.tfds_compat import sharding
+from image_multilabel.tfds_compat.sharding import Shuffler
 
 
-def rows_by_split(plan: Plan, cap: int | None) -> dict[str, list[int]]:
-    """Each split's rows in the order of the shards, so that those are written front to back."""
+def rows_by_split(plan: Plan, *, shuffled: bool) -> dict[str, list[int]]:
+    """Each split's rows: in order of filename, or `shuffled` into the order of the shards."""
     found: dict[str, list[int]] = {split: [] for split in plan.splits}
     for row, example in enumerate(plan.examples):
         found[example.split].append(row)
-    for split, rows in found.items():
-        order = sharding.order(split, [plan.examples[row].filename for row in rows])
-        found[split] = np.array(rows)[order[:cap]].tolist()
+    for split, rows in found.items() if shuffled else ():
+        shuffler = Shuffler(split)
+        for row in rows:
+            shuffler.add(plan.examples[row].filename)
+        found[split] = np.array(rows)[shuffler.order()].tolist()
     return found
 
 
@@ -38,27 +39,30 @@ def collect(
     An example that no subclass touched keeps the record that a worker made of it. The others get
     rows after the plan's, from `edited`.
     """
-    keyed = {
-        split: _rows_and_keys(split, itertools.islice(_pairs(generator, stage), cap), stage, edited)
+    in_order = {
+        split: _rows_in_order(split, itertools.islice(_pairs(generator, stage), cap), stage, edited)
         for split, generator in _named_splits(generators).items()
     }
     unreadable = edited.finish()
     examples = plan.examples + edited.examples
     piece_of = np.concatenate([stage.piece_of, edited.piece_of(first=len(stage.pieces))])
-    in_order = {}
-    for split, (rows, keys) in keyed.items():
-        ordered = np.array(rows, np.int64)[sharding.order(split, keys)]
-        in_order[split] = ordered[piece_of[ordered] >= 0]
+    in_order = {split: rows[piece_of[rows] >= 0] for split, rows in in_order.items()}
     stored = np.concatenate([np.empty(0, np.int64), *in_order.values()])
-    by_name = [examples[row] for row in np.sort(stored).tolist()]
-    by_name.sort(key=operator.attrgetter("filename"))
-    _refuse_repeated_filenames(by_name)
+
+    by_name = np.sort(stored).tolist()
+    if edited.examples:
+        by_name.sort(key=lambda row: examples[row].filename)
+    kept = [examples[row] for row in by_name]
+    _refuse_repeated_filenames(kept)
+    rows = np.array(by_name, np.int64)
+    place_by_name = np.empty(len(examples), np.int64)
+    place_by_name[rows] = np.arange(len(rows))
     return Records(
-        plan=replace(plan, examples=by_name, splits=tuple(keyed), field_types=edited.field_types),
-        examples=[examples[row] for row in stored.tolist()],
-        index=np.concatenate([stage.index, edited.index])[stored],
-        piece_of=piece_of[stored],
+        plan=replace(plan, examples=kept, splits=tuple(in_order), field_types=edited.field_types),
+        index=np.concatenate([stage.index, edited.index])[rows],
+        piece_of=piece_of[rows],
         pieces=[*stage.pieces, edited.piece],
+        order=place_by_name[stored],
         split_sizes={split: len(rows) for split, rows in in_order.items()},
         digests=stage.digests | edited.digests if edited.digests else stage.digests,
         unreadable=stage.unreadable + unreadable,
@@ -92,10 +96,10 @@ def _pairs(generator: Any, stage: ImageStage) -> Iterator[tuple[Any, Any]]:
         raise SourceError([hooks.failure("_generate_examples", error, stage.latest)]) from error
 
 
-def _rows_and_keys(
+def _rows_in_order(
     split: str, pairs: Iterable[tuple[Any, Any]], stage: ImageStage, edited: EditedRecords
-) -> tuple[list[int], list[Any]]:
-    rows, keys = [], []
+) -> NDArray[np.int64]:
+    rows, keys, shuffler = [], set(), Shuffler(split)
     planned, same_features = stage.examples, edited.has_source_features
     for key, example in pairs:
         if (
@@ -107,17 +111,14 @@ def _rows_and_keys(
             rows.append(example.row)
         else:
             rows.append(edited.add(example, split))
-        if not isinstance(key, str | int | bytes):
+        if not isinstance(key, (str, int, bytes)):
             raise edited.error(example, f"has the key {key!r:.80}", "A key is text or an int.")
-        keys.append(key)
-    if len(set(keys)) < len(keys):
-        [(key, _)] = Counter(keys).most_common(1)
-        cause = f"it yields the key {quote(str(key))} more than once in {split}"
-        remedy = "Give each example a key and a `filename` of its own."
-        raise SourceError(
-            [Problem("bad hook", "_generate_examples", None, cause, remedy, str(key))]
-        )
-    return rows, keys
+        if key in keys:
+            cause = f"has the key {quote(str(key))}, as has an earlier one in {split}"
+            raise edited.error(example, cause, "Give each a key and a `filename` of its own.")
+        keys.add(key)
+        shuffler.add(key)
+    return np.array(rows, np.int64)[shuffler.order()]
 
 
 def _refuse_repeated_filenames(examples: list[PlannedImage]) -> None:

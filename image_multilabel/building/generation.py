@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from etils import epath
 
-from image_multilabel import progress
+from image_multilabel import progress, storage
 from image_multilabel.building import collect_examples, hooks
 from image_multilabel.building.edited_records import EditedRecords
 from image_multilabel.building.hooks import Hooks
@@ -80,8 +80,12 @@ def generate(
     recipe = Recipe(
         settings.images, planned.schema, transform, plan.class_names if transform else ()
     )
-    # A subclass may drop examples, and then needs more images than the cap.
-    rows = collect_examples.rows_by_split(plan, None if own_hooks.edits_examples else cap)
+    # Files are read fastest in order of name. But a trial is a sample, a subclass should meet one
+    # order always, and pieces in an object store must be read front to back.
+    shuffled = cap is not None or own_hooks.edits_examples or storage.is_remote(scratch)
+    most = None if own_hooks.edits_examples else cap  # One that drops examples needs more images.
+    rows = collect_examples.rows_by_split(plan, shuffled=shuffled)
+    rows = {split: own[:most] for split, own in rows.items()}
     with progress.task("Images", sum(map(len, rows.values()))) as bar:
         stage = ImageStage(planned, recipe, runner, bar, new_piece, cache)
         splits = {split: SplitImages(stage, own) for split, own in rows.items()}

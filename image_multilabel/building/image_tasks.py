@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -103,7 +104,7 @@ def hash_batch(paths: list[str]) -> list[bytes]:
 
 def process_batch(recipe: Recipe, batch: Batch) -> BatchResult:
     digests, entries, errors, damaged, hook_failure = [], [], {}, [], None
-    encoder, shards, start = RecordEncoder(recipe.schema), ShardReader(), 0
+    encoder, shards, start = _encoder(pickle.dumps(recipe.schema)), ShardReader(), 0
     with _new_piece(batch.piece) as piece:
         for number, (filename, path, labels, kept, cached) in enumerate(batch.tasks):
             image, digest = None, b""
@@ -137,6 +138,12 @@ def process_batch(recipe: Recipe, batch: Batch) -> BatchResult:
         if piece:
             pieces.write_index(piece, index)
     return BatchResult(digests, index, errors, damaged, hook_failure)
+
+
+@functools.lru_cache(1)
+def _encoder(schema: bytes) -> RecordEncoder:
+    """One for all batches of a build, since it remembers the label vectors that it has encoded."""
+    return RecordEncoder(pickle.loads(schema))
 
 
 def _normalize(

@@ -59,9 +59,10 @@ def read_index(path: str) -> Index | None:
 
 
 class PieceReader:
-    """Reads stretches of pieces. It is quickest where they follow one another."""
+    """Reads stretches of pieces. A buffer helps only where they follow one another."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, buffered: bool = True) -> None:
+        self._buffer_bytes = BUFFER_BYTES if buffered else 0
         self._files: dict[str, IO[bytes]] = {}
 
     def close(self) -> None:
@@ -72,7 +73,7 @@ class PieceReader:
         if (file := self._files.get(path)) is None:
             if len(self._files) == _MOST_OPEN:
                 self._files.pop(next(iter(self._files))).close()
-            file = self._files[path] = storage.open_file(path, "rb", BUFFER_BYTES)
+            file = self._files[path] = storage.open_file(path, "rb", self._buffer_bytes)
         file.seek(start)
         if len(data := file.read(length)) < length:
             raise OSError(f"{os.path.basename(path)} was cut short during the build")

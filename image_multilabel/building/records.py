@@ -13,18 +13,19 @@ from image_multilabel.building.plan_build import PlannedBuild
 from image_multilabel.building.process_images import ImageStage
 from image_multilabel.building.runners import Runner
 from image_multilabel.problems import Problem
-from image_multilabel.source.plan import Plan, PlannedImage
+from image_multilabel.source.plan import Plan
 
 
 @dataclass(frozen=True)
 class Records:
     plan: Plan
     """With the examples that will be stored, as they will be stored."""
-    examples: list[PlannedImage]
-    """The same, split by split in the order of the shards. The next two follow that order."""
     index: Index
     piece_of: NDArray[np.int32]
+    """For each of the plan's examples: where its record is, and in which of `pieces`."""
     pieces: list[str]
+    order: NDArray[np.int64]
+    """The examples' numbers in the order of the shards, split by split."""
     split_sizes: dict[str, int]
     digests: Mapping[str, bytes]
     unreadable: list[Problem]
@@ -44,10 +45,13 @@ def check_only(planned: PlannedBuild, runner: Runner) -> Records:
     with progress.task("Images", len(plan.examples)) as bar:
         stage = ImageStage(planned, recipe, runner, bar)
         rows = [row for good, _, _ in stage.process(range(len(plan.examples))) for row in good]
-    examples = [plan.examples[row] for row in rows]
-    checked, index, piece_of = (
-        replace(plan, examples=examples),
-        stage.index[rows],
-        stage.piece_of[rows],
+    return Records(
+        plan=replace(plan, examples=[plan.examples[row] for row in rows]),
+        index=stage.index[rows],
+        piece_of=stage.piece_of[rows],
+        pieces=[],
+        order=np.arange(0),
+        split_sizes={},
+        digests=stage.digests,
+        unreadable=stage.unreadable,
     )
-    return Records(checked, examples, index, piece_of, [], {}, stage.digests, stage.unreadable)

@@ -1,5 +1,7 @@
 """Runs batches of work on every core of this machine. beam_runner.py is the other Runner."""
 
+import gc
+import importlib
 import itertools
 import multiprocessing
 import os
@@ -72,27 +74,31 @@ class Workers:
 
     def batch_size(self, images: int, left: int) -> int:
         """Large at first, to outlast a busy parent, and small at last, to finish together."""
-        if images <= _FEW_IMAGES and not self._pool:
+        if images <= _FEW_IMAGES:
             return _FEW_IMAGES
         return min(_LARGEST_BATCH, -(-left // (self._count * _BATCHES_FOR_EACH_WORKER)))
 
     def map(self, work: Callable[[_Work], _Result], batches: Iterable[_Work]) -> Iterator[_Result]:
         batches = iter(batches)
         first = list(itertools.islice(batches, self._count * _WAITING_FOR_EACH_WORKER))
-        if self._count == 1 or len(first) < (1 if self._pool else 2):
+        if self._count == 1 or len(first) < 2:
             return map(work, itertools.chain(first, batches))
-        self._pool = self._pool or self._start()
+        self.start()
         try:
             waiting = deque(self._pool.submit(work, batch) for batch in first)
         except loky.BrokenProcessPool as error:
             raise _worker_died() from error
         return self._results(work, waiting, batches)
 
-    def _start(self) -> Any:
+    def start(self) -> None:
+        """`map` does this if need be. Called sooner, it lets the workers start meanwhile."""
+        if self._pool or self._count == 1:
+            return
         budget = memory.new_budget(loky.backend.get_context())
-        return loky.ProcessPoolExecutor(
+        self._pool = loky.ProcessPoolExecutor(
             self._count, initializer=_start_worker, initargs=(os.getpid(), budget), env=_ENVIRONMENT
         )
+        self._pool.submit(int)  # The processes start with the first task.
 
     def _results(
         self,
@@ -127,3 +133,5 @@ def _start_worker(parent: int, budget: memory.MemoryBudget) -> None:
         os._exit(1)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()
+    importlib.import_module("image_multilabel.building.image_tasks")
+    gc.freeze()

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from image_multilabel import storage
 from image_multilabel.building import pieces
 
+_BLOCK_BYTES = 2**25
+
 
 class Shard(NamedTuple):
     path: str
@@ -27,6 +29,14 @@ def write_shard(writer: Any, shard: Shard) -> str:
 
 
 def _records(shard: Shard) -> Iterator[bytes]:
-    with closing(pieces.PieceReader()) as reader:
-        for piece, start, length in shard.spans.tolist():
-            yield reader.read(shard.pieces[piece], start, length)
+    """Records lie scattered over the pieces, so a block of them is read in the disk's order."""
+    blocks = np.cumsum(shard.spans[:, 2]) // _BLOCK_BYTES
+    with closing(pieces.PieceReader(buffered=False)) as reader:
+        for spans in np.split(shard.spans, np.flatnonzero(np.diff(blocks)) + 1):
+            records = [b""] * len(spans)
+            order = np.lexsort((spans[:, 1], spans[:, 0]))
+            for place, (piece, start, length) in zip(
+                order.tolist(), spans[order].tolist(), strict=True
+            ):
+                records[place] = reader.read(shard.pieces[piece], start, length)
+            yield from records

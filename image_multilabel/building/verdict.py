@@ -34,11 +34,11 @@ def judge(records: Records, settings: Settings) -> Verdict:
 
 
 def _mixed_sizes(records: Records, settings: ImageSettings) -> Problem | None:
-    if records.size or not records.examples:
+    if records.size or not records.plan.examples:
         return None
     sizes = records.index[["stored_width", "stored_height"]]
     pair = [0, int((sizes != sizes[0]).argmax())]
-    shown = [f"{records.examples[i].filename} is {sizes[i][0]}x{sizes[i][1]}" for i in pair]
+    shown = [f"{records.plan.examples[i].filename} is {sizes[i][0]}x{sizes[i][1]}" for i in pair]
     if settings.format == "raw":
         effect = 'format = "raw" needs one size'
     else:

@@ -47,10 +47,10 @@ def start_shards(
     refuse_too_many_shards(records.split_sizes, options.num_shards)
     folder.mkdir()
     index = records.index
-    spans = np.stack([records.piece_of, index["start"], index["length"]], axis=1)
+    spans = np.stack([records.piece_of, index["start"], index["length"]], axis=1)[records.order]
     splits, shards, row = [], [], 0
     for split, size in records.split_sizes.items():
-        total_bytes = int(index["length"][row : row + size].sum())
+        total_bytes = int(spans[row : row + size, 2].sum())
         splits.append(sharding.lay_out(info, split, size, total_bytes, options, folder))
         for path, length in zip(splits[-1].filepaths, splits[-1].shard_lengths, strict=True):
             own = spans[row : (row := row + length)]
@@ -73,12 +73,7 @@ def finish(
     """Writes all the rest while the shards are being written."""
     keys = records.index["key"].tolist() if metadata.hooks else None
     table = manifest.make(
-        records.examples,
-        records.digests,
-        records.index,
-        shards.lengths,
-        records.plan.field_types,
-        keys,
+        records.plan, records.digests, records.index, keys, records.order, shards.lengths
     )
     manifest.write(aside.path, table)
     stored.write_skipped(aside.path, skipped)

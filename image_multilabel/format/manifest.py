@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from image_multilabel import storage
 from image_multilabel.format import tfrecord
 from image_multilabel.format.record import Scalar
 from image_multilabel.labels import Labels
-from image_multilabel.source.plan import PlannedImage
+from image_multilabel.source.plan import Plan
 
 FILE_NAME = "manifest.parquet"
 
@@ -31,42 +31,48 @@ _CLASS_LIST = pa.list_(pa.int32())
 
 
 def make(
-    examples: Sequence[PlannedImage],
+    plan: Plan,
     digests: Mapping[str, bytes],
     measures: NDArray[np.void],
-    shard_lengths: Mapping[str, int],
-    field_types: Mapping[str, type[Scalar]],
     image_keys: Sequence[bytes] | None,
+    order: NDArray[np.int64],
+    shard_lengths: Mapping[str, int],
 ) -> pa.Table:
+    """`measures` and `image_keys` follow the plan's examples, and `order` puts those in shards."""
+
+    def column(values: Iterable[Any], kind: Any) -> Any:
+        return pa.array(values, kind).take(order)
+
+    examples = plan.examples
     lengths = np.array(list(shard_lengths.values()))
     first_in_shard = np.repeat(np.cumsum(lengths) - lengths, lengths)
-    framed = measures["length"] + tfrecord.FRAME_BYTES
+    framed = measures["length"][order] + tfrecord.FRAME_BYTES
     starts = np.cumsum(framed) - framed
     filenames = [example.filename for example in examples]
     # Few sets of labels are distinct, so each is converted once.
     distinct: dict[Labels[int], int] = defaultdict(itertools.count().__next__)
-    label_sets = pa.array([distinct[example.labels] for example in examples], pa.int64())
+    label_sets = column([distinct[example.labels] for example in examples], pa.int64())
     positive, negative, unknown, rest_unknown = zip(*distinct, strict=True)
     columns = {
-        "filename": pa.array(filenames, pa.string()),
-        "split": pa.array([example.split for example in examples], pa.string()),
+        "filename": column(filenames, pa.string()),
+        "split": column([example.split for example in examples], pa.string()),
         "labels": pa.array(positive, _CLASS_LIST).take(label_sets),
         "negative": pa.array(negative, _CLASS_LIST).take(label_sets),
         "unknown": pa.array(unknown, _CLASS_LIST).take(label_sets),
         "rest_unknown": pa.array(rest_unknown, pa.bool_()).take(label_sets),
-        "sha256": pa.array((digests[name].hex() for name in filenames), pa.string()),
+        "sha256": column((digests[name].hex() for name in filenames), pa.string()),
         "shard": pa.DictionaryArray.from_arrays(
             np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), list(shard_lengths)
         ),
         "index": np.arange(len(examples)) - first_in_shard,
         "offset": starts - starts[first_in_shard],
-        **{name: np.ascontiguousarray(measures[name]) for name in MEASURES},
+        **{name: measures[name][order] for name in MEASURES},
     }
-    if field_types:
-        struct = pa.struct([(name, _ARROW_TYPES[kind]) for name, kind in field_types.items()])
-        columns["fields"] = pa.array([e.fields for e in examples], struct)
+    if plan.field_types:
+        struct = pa.struct([(name, _ARROW_TYPES[kind]) for name, kind in plan.field_types.items()])
+        columns["fields"] = column([example.fields for example in examples], struct)
     if image_keys is not None:
-        columns[IMAGE_KEY] = pa.array((key.hex() for key in image_keys), pa.string())
+        columns[IMAGE_KEY] = column((key.hex() for key in image_keys), pa.string())
     return pa.table(columns)
 
 

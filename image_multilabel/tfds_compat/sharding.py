@@ -1,7 +1,7 @@
 """Has TFDS decide the order, number, bounds and names of shards, and write its metadata."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,20 @@ from tensorflow_datasets.core.utils import shard_utils
 from image_multilabel.format.tfrecord import TFRecordWriter
 
 
-def order(split: str, keys: Sequence[Any]) -> NDArray[np.int64]:
-    """The places of the keys, in the order in which TFDS's shuffler would store their examples."""
-    ranks = list(map(hashing.Hasher(split).hash_key, keys))
-    return np.array(sorted(range(len(ranks)), key=ranks.__getitem__), np.int64)
+class Shuffler:
+    """Works out the order in which TFDS's own shuffler would store a split's examples."""
+
+    def __init__(self, split: str) -> None:
+        self._hash = hashing.Hasher(split).hash_key
+        self._hashes = bytearray()
+
+    def add(self, key: str | int | bytes) -> None:
+        self._hashes += self._hash(key).to_bytes(16)
+
+    def order(self) -> NDArray[np.int64]:
+        """The keys' numbers, counted as they were added."""
+        high, low = np.frombuffer(bytes(self._hashes), ">u8").reshape(-1, 2).T
+        return np.lexsort((low, high))
 
 
 def lay_out(

@@ -226,6 +226,7 @@ def _runner(request: BuildRequest, scratch: epath.Path) -> Iterator[Runner]:
         yield BeamRunner(request.options.beam_runner, request.options.beam_options, scratch)
         return
     with Workers(request.workers) as workers:
+        workers.start()
         yield workers
 
 

@@ -1,0 +1,27 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from image_multilabel.building import memory
+
+GB = 2**30
+
+
+@pytest.mark.parametrize(("needed", "at_once"), [(1, 4), (3, 2), (5, 1), (50, 1)])
+def test_only_as_many_images_as_fit_are_worked_on_at_once(monkeypatch, needed, at_once):
+    monkeypatch.setattr(memory, "available_bytes", lambda: 10 * GB)
+    monkeypatch.setattr(memory, "_budget", memory.new_budget(threading))
+    inside, seen, together = [], [], threading.Barrier(at_once)
+
+    def work(_):
+        with memory.reserve(needed * GB):
+            inside.append(1)
+            together.wait(30)
+            threading.Event().wait(0.02)  # Time for one too many to come in.
+            seen.append(len(inside))
+            inside.pop()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert max(seen) == at_once
