@@ -133,4 +133,4 @@ def _ask_pillow(chunks: bytes) -> int | None:
 
 
 def _chunk(kind: bytes, body: bytes) -> bytes:
-    return len(body).to_bytes(4) + kind + body + crc32(kind + body).to_bytes(4)
+    return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)

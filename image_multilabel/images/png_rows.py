@@ -43,7 +43,7 @@ def _inflate_in_blocks(stream: bytes, passes: Passes) -> bool:
 
     def inflate(most: int) -> bytes:
         """Up to `most` more bytes, and none only at the end of the stream."""
-        block = inflater.decompress(inflater.unconsumed_tail, most)
+        block: bytes = inflater.decompress(inflater.unconsumed_tail, most)
         while not block and not inflater.eof and (piece := next(pieces, None)):
             block = inflater.decompress(piece, most)
         return block
