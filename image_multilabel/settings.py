@@ -58,6 +58,12 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _config_name(name: str) -> str:
+    if not CONFIG_NAME.fullmatch(name):
+        raise ValueError('a config is named with letters, digits, _, - and ., such as "224px"')
+    return name
+
+
 def _compiles(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -224,14 +230,11 @@ class Settings(_Section, frozen=True):
     images: ImageSettings = Field(default_factory=ImageSettings)
     labels: LabelSettings = Field(default_factory=LabelSettings)
     splits: SplitSettings = Field(default_factory=SplitSettings)
-    configs: dict[str, ConfigSettings] = {}
+    configs: dict[Annotated[str, AfterValidator(_config_name)], ConfigSettings] = {}
 
     @pydantic.field_validator("configs")
     @classmethod
-    def _valid_config_names(cls, configs: dict[str, ConfigSettings]) -> dict[str, ConfigSettings]:
-        for name in configs:
-            if not CONFIG_NAME.fullmatch(name):
-                raise ValueError(f'{quote(name)} cannot name a config; use a name like "224px"')
+    def _distinct_configs(cls, configs: dict[str, ConfigSettings]) -> dict[str, ConfigSettings]:
         _distinct(tuple(name.lower() for name in configs))  # Some disks ignore letter case.
         return configs
 
@@ -369,7 +372,7 @@ _KEYS: dict[tuple[str, ...], type[_Section]] = {
 
 
 def _path_of(detail: Mapping[str, Any]) -> list[str]:
-    return [str(part) for part in detail["loc"] if part != GroupPattern.__name__]
+    return [str(part) for part in detail["loc"] if part not in (GroupPattern.__name__, "[key]")]
 
 
 def _key_of(detail: Mapping[str, Any]) -> list[str]:
@@ -405,8 +408,9 @@ def _explain(detail: Mapping[str, Any], file: str, text: str) -> Problem:
 def _line_of(key: list[str], text: str) -> int | None:
     section: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if header := re.match(r"\s*\[+\s*([\w.-]+)\s*\]", line):
-            section = here = header[1].split(".")
+        if header := re.match(r"\s*\[+([^][,]+)\]+\s*(#|$)", line):
+            parts = re.findall(r""""([^"]*)"|'([^']*)'|([\w-]+)""", header[1])
+            section = here = list(map("".join, parts))
         elif assignment := re.match(r"""\s*["']?([\w. -]+?)["']?\s*=""", line):
             here = section + assignment[1].split(".")
         else:

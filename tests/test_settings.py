@@ -70,3 +70,11 @@ def test_a_new_setting_at_its_default_changes_no_fingerprint():
     assert sorted(Later().effective()) == [
         *("background", "channels", "format", "max_value", "quality", "size")
     ]
+
+
+@pytest.mark.parametrize("wrong", ['[configs."a b"]', '[configs."v1.5"]\nimages.size = 0'])
+def test_a_fault_in_a_later_config_is_reported_at_its_own_line(source, wrong):
+    (source / "dataset.toml").write_text(text := f"[configs.small]\nimages.size = 8\n{wrong}")
+    with pytest.raises(SourceError) as refusal:
+        settings.load(source)
+    assert refusal.value.problems[0].line == len(text.splitlines())
