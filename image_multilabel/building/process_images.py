@@ -26,7 +26,7 @@ class SourceExample(dict[str, Any]):
     __slots__ = ("_original", "row")
 
     def __init__(self, row: int, values: Example, arrays: Sequence[str]) -> None:
-        super().__init__(values)
+        self.update(values)
         self.row = row
         self._original = values
         for name in arrays:
@@ -111,32 +111,32 @@ class ImageStage:
         arrays = ["image"] * schema.raw + ["labels"] + ["label_mask"] * schema.has_mask
         remembered = _ARRAY_BYTES_TO_CACHE // (8 * schema.class_count + 1000)
         labels_and_size = functools.lru_cache(remembered)(schema.labels_and_size)
-        columns = ["stored_height", "stored_width", "height", "width", "start", "image_start"]
         with closing(pieces.PieceReader()) as reader:
             for good, index, piece in self.process(rows):
-                measures = index[[*columns, "image_length"]].tolist()
-                for row, (*stored_size, height, width, start, skip, length) in zip(
-                    good, measures, strict=True
-                ):
+                sizes = index[["height", "width"]].tolist()
+                starts = (index["start"] + index["image_start"]).tolist()
+                lengths = index["image_length"].tolist()
+                for row, size, start, length in zip(good, sizes, starts, lengths, strict=True):
                     planned = examples[row]
-                    image: Any = reader.read(piece, start + skip, length)
+                    values = labels_and_size(planned.labels, *size).copy()
+                    values["filename"] = self.latest = planned.filename
+                    values["image"] = reader.read(piece, start, length)
                     if schema.raw:
-                        image = np.frombuffer(image, np.uint8).reshape(*stored_size, -1)
-                    values = {
-                        "image": image,
-                        "filename": planned.filename,
-                        **labels_and_size(planned.labels, height, width),
-                    }
+                        values["image"] = self._as_array(values["image"], row)
                     if planned.fields:
                         values.update(zip(schema.kept_columns, planned.fields, strict=True))
-                    self.latest = planned.filename
                     yield SourceExample(row, values, arrays)
+
+    def _as_array(self, pixels: bytes, row: int) -> Any:
+        entry = self.index[row]
+        shape = entry["stored_height"], entry["stored_width"], -1
+        return np.frombuffer(pixels, np.uint8).reshape(shape)
 
     def _tasks(self, rows: Sequence[int]) -> list[Task]:
         tasks: list[Task] = []
         cache = self._cache or None
         for row in rows:
-            filename, path, _, labels, kept, *_ = self.examples[row]
+            filename, path, _, labels, kept = self.examples[row][:5]
             cached = None
             if cache is not None and (digest := self.digests[filename]):
                 key = self.recipe.key(digest, filename, labels, kept)

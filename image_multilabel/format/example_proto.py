@@ -5,7 +5,6 @@ frozen, so it is declared here, in a pool of its own.
 """
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -51,19 +50,25 @@ def parse(record: bytes) -> dict[str, list[Any]]:
     return {n: list(getattr(features[n], kind).value) if kind else [] for n, kind in kinds.items()}
 
 
-def serialize(entries: Iterable[bytes]) -> bytes:
-    """What protobuf would give, in a fraction of the time, which counts for small images."""
-    features = b"".join(entries)
-    return _field_head(1, len(features)) + features
+@functools.lru_cache(2**14)
+def example_head(length: int) -> bytes:
+    """What makes an Example of entries of this length: the bytes that protobuf would give."""
+    return _field_head(1, length)
+
+
+@functools.lru_cache(2**14)
+def bytes_head(name: str, length: int) -> bytes:
+    """What makes an entry of bytes of this length, without copying them as `entry` does."""
+    return _entry_head(name, _BYTES, length)
 
 
 def entries_of(record: bytes) -> bytes:
-    """The features of a serialised Example, for `serialize`, in an order that never varies."""
+    """The features of a serialised Example as entries, in an order that never varies."""
     return bytes(_Message.FromString(record).features.SerializeToString(deterministic=True))
 
 
 def entry(name: str, value: bytes | str | int | float | NDArray[np.float32]) -> bytes:
-    """One feature, for `serialize`."""
+    """One feature of an Example."""
     if isinstance(value, bytes):
         kind, packed = _BYTES, value
     elif isinstance(value, str):

@@ -26,6 +26,7 @@ IMAGE_KEY = "image_key"
 OTHER_FEATURES = "other_features_sha256"
 """Among `fields`, the hash of the added features that are not single numbers or text."""
 
+_UNIQUE = ("filename", "sha256", "index", "offset", "crc32c", IMAGE_KEY)
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 _CLASS_LIST = pa.list_(pa.int32())
 
@@ -60,7 +61,7 @@ def make(
         "negative": pa.array(negative, _CLASS_LIST).take(label_sets),
         "unknown": pa.array(unknown, _CLASS_LIST).take(label_sets),
         "rest_unknown": pa.array(rest_unknown, pa.bool_()).take(label_sets),
-        "sha256": column((digests[name].hex() for name in filenames), pa.string()),
+        "sha256": column([digests[name].hex() for name in filenames], pa.string()),
         "shard": pa.DictionaryArray.from_arrays(
             np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), list(shard_lengths)
         ),
@@ -78,7 +79,9 @@ def make(
 
 def write(folder: epath.Path, table: pa.Table) -> None:
     with storage.open_file(folder / FILE_NAME, "wb") as file:
-        pq.write_table(table, file, compression="zstd")
+        # A dictionary of values that never repeat only costs time.
+        repeating = [name for name in table.column_names if name not in _UNIQUE]
+        pq.write_table(table, file, compression="zstd", use_dictionary=repeating)
 
 
 def parse(data: bytes) -> pa.Table:

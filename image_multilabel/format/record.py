@@ -140,11 +140,14 @@ class RecordEncoder:
         added: bytes = b"",
     ) -> tuple[bytes, int]:
         """The record, and where the image starts in it. `added` holds a subclass's entries."""
-        rest = example_proto.entry("filename", filename) + self._labels_and_size(labels, *size)
+        name = filename.encode()
+        rest = example_proto.bytes_head("filename", len(name)) + name
+        rest += self._labels_and_size(labels, *size)
         if kept:
             rest += b"".join(map(example_proto.entry, self._schema.kept_columns, kept))
-        record = example_proto.serialize((example_proto.entry("image", image), rest, added))
-        return record, len(record) - len(added) - len(rest) - len(image)
+        head = example_proto.bytes_head("image", len(image))
+        start = example_proto.example_head(len(head) + len(image) + len(rest) + len(added)) + head
+        return b"".join((start, image, rest, added)), len(start)
 
     def _encode_labels_and_size(self, labels: Labels[int], height: int, width: int) -> bytes:
         values = self._schema.labels_and_size(labels, height, width)

@@ -36,9 +36,7 @@ class TFRecordWriter:
     def write(self, path: storage.PathLike, examples: Iterable[tuple[object, bytes]]) -> None:
         with storage.open_file(path, "wb", _BUFFER_BYTES) as file:
             for _, record in examples:
-                file.write(_header(len(record)))
-                file.write(record)
-                file.write(_masked_crc(record))
+                file.writelines((_header(len(record)), record, _masked_crc(record)))
 
 
 def read(file: IO[bytes]) -> Iterator[bytes]:

@@ -47,10 +47,12 @@ def digest(snapshot: Snapshot) -> str:
     sha256_of_lines = hashlib.sha256(
         f"{encode([snapshot.class_names, snapshot.record_settings])}\n".encode()
     )
-    encode_shared = functools.lru_cache(2**16)(encode)
+
+    @functools.lru_cache(2**16)
+    def encode_shared(split: str, labels: Labels[int]) -> str:
+        return f"{encode(split)},{encode(labels)}"
+
     for filename, sha256, split, labels, fields in snapshot.entries():
-        rest = (
-            f"{encode_shared(split)},{encode_shared(labels)},{encode(fields) if fields else '[]'}"
-        )
-        sha256_of_lines.update(f'[{encode(filename)},"{sha256}",{rest}]\n'.encode())
+        shared, kept = encode_shared(split, labels), encode(fields) if fields else "[]"
+        sha256_of_lines.update(f'[{encode(filename)},"{sha256}",{shared},{kept}]\n'.encode())
     return sha256_of_lines.hexdigest()

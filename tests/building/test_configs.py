@@ -157,7 +157,7 @@ def test_a_fault_in_a_config_is_given_with_its_line(source, command, text, line,
 @pytest.mark.parametrize("name", ["a b", "1.0.0", "../up"])
 def test_a_name_that_cannot_be_a_config_is_refused(source, command, name):
     pets(source, 10, f'[configs."{name}"]')
-    assert f'"{name}" a config is named with' in command("build", source, status=1)
+    assert f"is {name!r}. Correct it: a config is named with" in command("build", source, status=1)
 
 
 def test_a_hook_knows_its_config(source, build, command):

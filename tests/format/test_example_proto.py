@@ -34,4 +34,7 @@ def test_a_record_has_the_bytes_that_protobuf_gives():
         name = chance.choice("xé") * chance.randint(1, 130)
         value, feature = value_and_feature(chance)
         expected = tf.train.Example(features={"feature": {name: feature}}).SerializeToString()
-        assert example_proto.serialize([example_proto.entry(name, value)]) == expected
+        entry = example_proto.entry(name, value)
+        assert example_proto.example_head(len(entry)) + entry == expected
+        if isinstance(value, bytes):
+            assert example_proto.bytes_head(name, len(value)) + value == entry
