@@ -19,6 +19,8 @@ class Labels(NamedTuple, Generic[_Class]):
     negative: tuple[_Class, ...] = ()
     unknown: tuple[_Class, ...] = ()
     rest_unknown: bool = False
+    scores: tuple[tuple[_Class, float], ...] = ()
+    """With `threshold`, the numbers that the labels were made of. Those not listed are 0."""
 
 
 def shortest_form(labels: Labels[int], class_count: int) -> Labels[int]:
@@ -31,9 +33,9 @@ def shortest_form(labels: Labels[int], class_count: int) -> Labels[int]:
     if len(listed) > rest_count or (len(listed) == rest_count and rest_unknown):
         listed = set(range(class_count)) - positive - listed
         rest_unknown = not rest_unknown
-    if rest_unknown:
-        return Labels(tuple(sorted(positive)), negative=tuple(sorted(listed)), rest_unknown=True)
-    return Labels(tuple(sorted(positive)), unknown=tuple(sorted(listed)))
+    negative, unknown = (listed, set()) if rest_unknown else (set(), listed)
+    parts = tuple(sorted(positive)), tuple(sorted(negative)), tuple(sorted(unknown))
+    return Labels(*parts, rest_unknown, labels.scores)
 
 
 def multi_hot(indices: Collection[int], class_count: int) -> NDArray[np.float32]:

@@ -137,12 +137,14 @@ class Join(_Section, frozen=True):
 
 
 class LabelSettings(_Section, frozen=True):
+    layout: _Name | None = None
     files: _Paths = ()
     image_column: _Text | None = None
     columns: _Names = ()
     tags_column: _Name | None = None
     separator: str | None = None
     value_column: _Name | None = None
+    threshold: Annotated[float, Field(allow_inf_nan=False, strict=True)] | None = None
     pattern: _Regex | None = None
     join: Join | None = None
     classes: Annotated[_Names, Field(max_length=limits.CLASSES)] = ()

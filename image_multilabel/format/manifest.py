@@ -53,7 +53,7 @@ def make(
     # Few sets of labels are distinct, so each is converted once.
     distinct: dict[Labels[int], int] = defaultdict(itertools.count().__next__)
     label_sets = column([distinct[example.labels] for example in examples], pa.int64())
-    positive, negative, unknown, rest_unknown = zip(*distinct, strict=True)
+    positive, negative, unknown, rest_unknown, _ = zip(*distinct, strict=True)
     columns = {
         "filename": column(filenames, pa.string()),
         "split": column([example.split for example in examples], pa.string()),

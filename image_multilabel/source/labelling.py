@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 from image_multilabel import limits, storage
@@ -13,7 +14,7 @@ from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Settings, toml_value
 from image_multilabel.source.files import text
 from image_multilabel.source.files.matching import ImageIndex
-from image_multilabel.source.files.tree import Files, Tree, ending
+from image_multilabel.source.files.tree import Tree, ending
 
 
 class LabelRow(NamedTuple):
@@ -67,29 +68,60 @@ class Labelling:
     has_labels: bool = True
 
 
+SettingLines = Mapping[str, Any]
+"""Lines of dataset.toml by their dotted keys, such as {"labels.tags_column": "kind"}."""
+
+
+class Question(NamedTuple):
+    """Something that the source leaves open, and the lines that might settle it.
+
+    Each answer is tried before it is shown, and `problem.remedy` is put after those that work.
+    """
+
+    problem: Problem
+    answers: Sequence[SettingLines]
+
+
+class UnsettledError(SourceError):
+    """A question without whose answer the labels cannot be read."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__([question.problem])
+        self.question = question
+
+
 class LabelsRead(NamedTuple):
     """The result of reading label files."""
 
     labellings: list[Labelling]
-    files: Files
-    """The files that were used, for their checksums."""
-    warnings: tuple[Problem, ...] = ()
+    files: Sequence["LabelFile"]
+    """Every file that was used, lists of classes and splits included."""
+    warnings: tuple[Problem | Question, ...] = ()
+    pinned: SettingLines = MappingProxyType({})
+    """The lines that would give this reading with no guess, for `init` to write."""
 
     @classmethod
     def combined(cls, *parts: Self) -> Self:
         return cls(
             [labelling for part in parts for labelling in part.labellings],
-            {name: path for part in parts for name, path in part.files.items()},
+            [file for part in parts for file in part.files],
             tuple(warning for part in parts for warning in part.warnings),
+            {key: value for part in parts for key, value in part.pinned.items()},
         )
 
 
-@dataclass
+@dataclass(eq=False)
 class LabelFile:
     """A file that may hold labels, with its name in the source and its path."""
 
     name: str
     path: str
+    encoding: str | None = None
+    """`labels.encoding`."""
+
+    def text(self) -> str:
+        data = self.read()
+        return data.decode(text.detect_encoding(data, self.name, self.encoding)).lstrip("\ufeff")
 
     def read(self) -> bytes:
         try:
@@ -113,8 +145,7 @@ class LabelFile:
         """The content of a .json file, parsed once for all the formats that look at it."""
         if ending(self.name) != "json":
             return None
-        data = self.read()
-        content = data.decode(text.detect_encoding(data, self.name)).lstrip("\ufeff")
+        content = self.text()
         try:
             return json.loads(content, object_hook=_without_outlines)
         except (ValueError, RecursionError) as error:

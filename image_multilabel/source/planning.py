@@ -18,7 +18,7 @@ from image_multilabel.source.files import archives, image_files
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Files, Tree
 from image_multilabel.source.formats import detection
-from image_multilabel.source.labelling import Context, setting
+from image_multilabel.source.labelling import Context, Question, setting
 from image_multilabel.source.labels import kept_columns
 from image_multilabel.source.labels.classes import ClassIndexer, ClassNames
 from image_multilabel.source.labels.merge import LabelMerger
@@ -49,7 +49,10 @@ def plan(
         del found
         rename, rename_files = detection.read_rename(settings.labels, tree)
         context = Context(settings, images, tree, rename)
-        labellings, label_files, warnings = detection.read(context, source.table, rename_files)
+        labellings, used, raised, _ = detection.read(context, source.table, rename_files)
+        label_files = {file.name: file.path for file in used}
+        warnings = [one.problem if isinstance(one, Question) else one for one in raised]
+        del used
         classes = ClassNames(context)
         merger = LabelMerger(context, classes)
         for labelling in labellings:

@@ -50,7 +50,7 @@ def digest(snapshot: Snapshot) -> str:
 
     @functools.lru_cache(2**16)
     def encode_shared(split: str, labels: Labels[int]) -> str:
-        return f"{encode(split)},{encode(labels)}"
+        return f"{encode(split)},{encode(labels if labels.scores else labels[:4])}"
 
     for filename, sha256, split, labels, fields in snapshot.entries():
         shared, kept = encode_shared(split, labels), encode(fields) if fields else "[]"

@@ -1,4 +1,4 @@
-"""The ways in which labels are written down. Each file here reads one into Labellings."""
+"""The ways in which labels are written down. Each file here detects and reads one of them."""
 
 from typing import Protocol
 
@@ -6,11 +6,21 @@ from image_multilabel.source.formats import coco, label_studio, table, voc
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
 
 
-class FileFormat(Protocol):
-    def claims(self, file: LabelFile) -> bool: ...
+class Format(Protocol):
+    NAME: str
+    """What `labels.layout` calls it."""
 
-    def read(self, files: list[LabelFile], context: Context) -> LabelsRead: ...
+    def detect(self, files: list[LabelFile], context: Context) -> list[LabelFile]:
+        """Those of the files that bear this format's signature, and the files that go with them."""
+
+    def read(self, files: list[LabelFile], context: Context) -> LabelsRead:
+        """Reads what `detect` returned, if that was anything."""
 
 
-# A file goes to the first format that claims it.
-FILE_FORMATS: tuple[FileFormat, ...] = (voc, coco, label_studio, table)
+# A file goes to the first format that detects it.
+FORMATS: tuple[Format, ...] = (
+    voc,
+    coco,
+    label_studio,
+    table,
+)

@@ -18,12 +18,19 @@ from image_multilabel.source.splits import split_names
 _EXPORT_AGAIN = "Correct it, or export the file again."
 
 
-def claims(file: LabelFile) -> bool:
+NAME = "coco"
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    return list(filter(_is_ours, files))
+
+
+def _is_ours(file: LabelFile) -> bool:
     return isinstance(file.json, dict) and isinstance(file.json.get("images"), list)
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
-    labellings, used = [], {}
+    labellings, used = [], []
     for file in files:
         # Captions, keypoints and lists of test images lie beside the instances.
         other_task = (
@@ -42,7 +49,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
             )
             cause = f"it is not COCO instances JSON: {lack}"
             raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN) from None
-        used[file.name] = file.path
+        used.append(file)
         split, classes = split_names.of_label_file(file.name), tuple(dict.fromkeys(names.values()))
         labellings.append(Labelling(file.name, rows, "COCO instances", split, classes))
     return LabelsRead(labellings, used)

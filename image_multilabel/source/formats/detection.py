@@ -32,13 +32,13 @@ def read(context: Context, frame: object, rename_files: Files) -> LabelsRead:
     """Reads the labels from the DataFrame, the pattern, label files or class folders."""
     settings = context.settings.labels
     if frame is None and settings.pattern is not None:
-        return LabelsRead([pattern.read(settings.pattern, context)], rename_files)
+        return LabelsRead([pattern.read(settings.pattern, context)], _as_label_files(rename_files))
     helpers = dict(rename_files)
     if settings.join:
         joined = named_file(context.tree, settings.join.file, "join.file")
         helpers[joined.name] = joined.path
     found = LabelsRead.combined(
-        LabelsRead([], helpers),
+        LabelsRead([], _as_label_files(helpers)),
         _read_files(_candidates(context, helpers), context)
         if frame is None
         else table.read_frame(frame, context),
@@ -56,12 +56,17 @@ def read(context: Context, frame: object, rename_files: Files) -> LabelsRead:
         )
     by_folder = folders.read(context)
     unread = [name for name in context.tree.select(".") if ending(name) in ("xml", "json", "txt")]
-    if unread := sorted(n for n in unread if n not in found.files and not _NEVER_LABELS.search(n)):
+    used = {file.name for file in found.files}
+    if unread := sorted(n for n in unread if n not in used and not _NEVER_LABELS.search(n)):
         finding = (
             f"{by_folder.finding}; files in which no labels were recognised: {listing(unread, 3)}"
         )
         by_folder = replace(by_folder, finding=finding)
     return found._replace(labellings=[by_folder, *labellings])
+
+
+def _as_label_files(files: Files) -> list[LabelFile]:
+    return [LabelFile(name, path) for name, path in files.items()]
 
 
 def _candidates(context: Context, helpers: Files) -> list[LabelFile]:
@@ -74,11 +79,11 @@ def _candidates(context: Context, helpers: Files) -> list[LabelFile]:
             named |= {
                 n: p for n, p in found if len(found) == 1 or (_is_table(n) and n not in helpers)
             }
-        return [LabelFile(name, path) for name, path in named.items()]
+        return [LabelFile(name, path, settings.encoding) for name, path in named.items()]
     files = context.tree.select(".")
     others = (name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES))
     return [
-        LabelFile(name, files[name])
+        LabelFile(name, files[name], settings.encoding)
         for name in sorted(filter(_is_table, others))
         if name not in helpers and not _NEVER_LABELS.search(name) and not _is_sidecar(name, context)
     ]
@@ -96,11 +101,11 @@ def _is_sidecar(name: str, context: Context) -> bool:
 
 def _read_files(files: list[LabelFile], context: Context) -> LabelsRead:
     parts = []
-    for file_format in formats.FILE_FORMATS:
-        claimed = [file_format.claims(file) for file in files]
-        own = [file for file, taken in zip(files, claimed, strict=True) if taken]
-        files = [file for file, taken in zip(files, claimed, strict=True) if not taken]
-        parts.append(file_format.read(own, context))
+    for label_format in formats.FORMATS:
+        if own := label_format.detect(files, context):
+            taken = set(own)
+            files = [file for file in files if file not in taken]
+            parts.append(label_format.read(own, context))
     return LabelsRead.combined(*parts)
 
 

@@ -20,7 +20,14 @@ _Choice = tuple[str, str]
 """The name of a Choices tag, and what was chosen in it."""
 
 
-def claims(file: LabelFile) -> bool:
+NAME = "label_studio"
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    return list(filter(_is_ours, files))
+
+
+def _is_ours(file: LabelFile) -> bool:
     tasks = file.json
     if not isinstance(tasks, list) or not tasks or not isinstance(tasks[0], dict):
         return False
@@ -28,7 +35,7 @@ def claims(file: LabelFile) -> bool:
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
-    labellings, used = [], {}
+    labellings, used = [], []
     for file in files:
         try:
             rows = LabelRows.of(list(_rows(file, context)))
@@ -37,7 +44,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
             raise SourceError.of(
                 "bad label file", file.name, cause, "Export it as JSON again."
             ) from None
-        used[file.name] = file.path
+        used.append(file)
         split = split_names.of_label_file(file.name)
         labellings.append(Labelling(file.name, rows, "Label Studio choices", split))
     return LabelsRead(labellings, used)

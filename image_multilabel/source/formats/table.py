@@ -16,19 +16,26 @@ _LABEL_TABLE = re.compile(r"(labels?|annotations|train)\.(csv|tsv|xlsx|jsonl|par
 _CLASS_LIST = re.compile(r"(^|/)(classes|class_?names|label_?map|categories|names)\.\w+$", re.I)
 
 
-def claims(file: LabelFile) -> bool:
+NAME = "table"
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    return list(filter(_is_ours, files))
+
+
+def _is_ours(file: LabelFile) -> bool:
     return True
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
-    used, warnings = {}, []
+    used, warnings = [], []
     found: list[tuple[Table, Column]] = []
     unmatched: list[Table] = []
     for file in files:
         tables = _tables_in(file, context)
         matched = [(t, column) for t in tables if (column := _images_of(t, file, context))]
         if matched:
-            used[file.name] = file.path
+            used.append(file)
         elif not context.detecting:
             raise _names_no_image(tables[0], context) if tables else _holds_no_table(file)
         elif not tables and _LABEL_TABLE.search(file.name):
@@ -51,7 +58,7 @@ def read_frame(frame: object, context: Context) -> LabelsRead:
     if not table.lines or not table.columns:
         raise SourceError.of("no labels", "table", "the DataFrame is empty", "Give it rows.")
     if column := roles.image_column(table, context):
-        return LabelsRead(_read_all([(table, column)], context), {})
+        return LabelsRead(_read_all([(table, column)], context), [])
     raise _names_no_image(table, context)
 
 

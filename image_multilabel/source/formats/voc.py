@@ -22,18 +22,25 @@ _CLASS_FILE = re.compile(r"(.*)ImageSets/Main/([^/]+)_(train|val|trainval|test)\
 _MEANINGS: dict[str, Meaning] = {"1": "positive", "-1": "negative", "0": "unknown"}
 
 
-def claims(file: LabelFile) -> bool:
+NAME = "voc"
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    return list(filter(_is_ours, files))
+
+
+def _is_ours(file: LabelFile) -> bool:
     return bool(re.search(r"(^|/)ImageSets/(Main|Layout|Segmentation|Action)/", file.name))
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
-    used = {}
+    used = []
     lists: dict[tuple[str, str], dict[str, LabelFile]] = defaultdict(dict)
     for file in files:
         if match := _CLASS_FILE.fullmatch(file.name):
             root, name, split = match.groups()
             lists[root, split][name] = file
-            used[file.name] = file.path
+            used.append(file)
     labellings = [_read_split(*place, classes, context) for place, classes in lists.items()]
     return LabelsRead(labellings, used)
 

@@ -37,13 +37,14 @@ class ClassNames:
 
     def _translate(self, labels: Labels[str]) -> Labels[str] | str:
         """The labels by their final names, sorted; or a name among them that is no class."""
-        positive, negative, unknown, rest_unknown = labels
-        if self._rename or self._no_label or negative or unknown:
+        positive, negative, unknown, rest_unknown, scores = labels
+        if self._rename or self._no_label or negative or unknown or scores:
             translated = self._renamed(labels)
             mentioned = {*translated.positive, *translated.negative, *translated.unknown}
+            mentioned.update(name for name, _ in translated.scores)
         else:
             mentioned = set(positive)
-            translated = _make_labels((tuple(sorted(mentioned)), (), (), rest_unknown))
+            translated = _make_labels((tuple(sorted(mentioned)), (), (), rest_unknown, ()))
         if self._allowed and not mentioned <= self._allowed:
             return min(mentioned - self._allowed)
         self._seen |= mentioned
@@ -59,6 +60,7 @@ class ClassNames:
                 (not self._allowed or mentioned <= self._allowed)
                 and not any(map(attrgetter("negative"), given))
                 and not any(map(attrgetter("unknown"), given))
+                and not any(map(attrgetter("scores"), given))
                 and sum(map(len, map(set, positives))) == sum(map(len, positives))
             ):
                 self._seen |= mentioned
@@ -67,11 +69,15 @@ class ClassNames:
         return [labels and translate(labels) for labels in rows]
 
     def _renamed(self, labels: Labels[str]) -> Labels[str]:
-        """Where several names become one, positive wins over unknown, and unknown over negative."""
+        """Where several names become one, positive wins over unknown, and unknown over negative.
+
+        The highest of their scores is kept.
+        """
         positive = set(self.names(labels.positive))
         unknown = set(self.names(labels.unknown)) - positive
         negative = set(self.names(labels.negative)) - positive - unknown
-        return in_order(positive, negative, unknown, labels.rest_unknown)
+        scores = [(new, score) for old, score in labels.scores for new in self.names([old])]
+        return in_order(positive, negative, unknown, labels.rest_unknown, scores)
 
     def names(self, labels: Sequence[str]) -> Sequence[str]:
         if not self._rename and not self._no_label:
@@ -128,15 +134,15 @@ class ClassIndexer:
             labels = self._with_absent_classes(labels, scope, file)
         index_of = self._index.__getitem__
         positive = tuple(sorted(map(index_of, labels.positive)))
-        if not labels.unknown and not labels.rest_unknown:
-            return _make_labels((positive, (), (), False))
+        if not labels.unknown and not labels.rest_unknown and not labels.scores:
+            return _make_labels((positive, (), (), False, ()))
         negative, unknown = (
             tuple(map(index_of, labels.negative)),
             tuple(map(index_of, labels.unknown)),
         )
-        return shortest_form(
-            Labels(positive, negative, unknown, labels.rest_unknown), len(self._index)
-        )
+        scores = tuple(sorted((index_of(name), score) for name, score in labels.scores if score))
+        indexed = Labels(positive, negative, unknown, labels.rest_unknown, scores)
+        return shortest_form(indexed, len(self._index))
 
     def _with_absent_classes(
         self, labels: Labels[str], scope: frozenset[str], file: str
@@ -154,8 +160,12 @@ def _rarely_repeat(rows: Sequence[Hashable]) -> bool:
 
 
 def in_order(
-    positive: Iterable[str], negative: Iterable[str], unknown: Iterable[str], rest_unknown: bool
+    positive: Iterable[str],
+    negative: Iterable[str],
+    unknown: Iterable[str],
+    rest_unknown: bool,
+    scores: Iterable[tuple[str, float]] = (),
 ) -> Labels[str]:
-    """Labels with their names sorted."""
+    """Labels with their names sorted. Of several scores for one name, the highest is kept."""
     parts = tuple(sorted(positive)), tuple(sorted(negative)), tuple(sorted(unknown))
-    return Labels(*parts, rest_unknown)
+    return Labels(*parts, rest_unknown, tuple(dict(sorted(scores)).items()))

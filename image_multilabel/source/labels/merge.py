@@ -220,6 +220,11 @@ class LabelMerger:
             ):
                 remedy += f" Or, if each row adds a label, say so {setting('separator', '')}"
             self.reject(image, "conflicting rows", other, cause, remedy)
+        elif (
+            labels_too and first.scope == other.scope and first.labels.scores != other.labels.scores
+        ):
+            cause = f"has other scores here than at {first.place}"
+            self.reject(image, "conflicting rows", other, cause, "Keep one of the two rows.")
         elif (first.fields, first.group) != (other.fields, other.group):
             cause = f"has other cells for `keep` or `group_by` here than at {first.place}"
             self.reject(image, "conflicting rows", other, cause, "Make the rows agree.")
@@ -236,7 +241,7 @@ class LabelMerger:
                         f"has {quote(name)} as {meaning} here, and as {said[name]} in a row above"
                     )
                     self.reject(image, "conflicting rows", entry, cause, "Keep one of the rows.")
-        return entries[0]._replace(labels=_from_meanings(said, rest_unknown))
+        return entries[0]._replace(labels=_from_meanings(said, rest_unknown, entries))
 
     def _merge(self, image: int, first: Annotation, other: Annotation) -> Annotation:
         """What two label files say together."""
@@ -254,7 +259,7 @@ class LabelMerger:
             said = {name: _meaning(first.labels, name) for name in first.scope}
             said |= {name: _meaning(other.labels, name) for name in other.scope}
             return merged._replace(
-                labels=_from_meanings(said, False), scope=first.scope | other.scope
+                labels=_from_meanings(said, False, [first, other]), scope=first.scope | other.scope
             )
         if first.labels and other.labels and other.scope is None:
             return merged._replace(labels=other.labels, scope=None)
@@ -288,9 +293,12 @@ def _meaning(labels: Labels[str], name: str) -> Meaning:
     return "unknown" if unknown else "negative"
 
 
-def _from_meanings(said: dict[str, Meaning], rest_unknown: bool) -> Labels[str]:
+def _from_meanings(
+    said: dict[str, Meaning], rest_unknown: bool, entries: list[Annotation]
+) -> Labels[str]:
     def named(wanted: Meaning) -> list[str]:
         return [name for name, meaning in said.items() if meaning == wanted]
 
     negative = named("negative") if rest_unknown else []
-    return in_order(named("positive"), negative, named("unknown"), rest_unknown)
+    scores = [score for entry in entries if entry.labels for score in entry.labels.scores]
+    return in_order(named("positive"), negative, named("unknown"), rest_unknown, scores)
