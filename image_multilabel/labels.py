@@ -44,6 +44,13 @@ def multi_hot(indices: Collection[int], class_count: int) -> NDArray[np.float32]
     return vector
 
 
+def score_vector(labels: Labels[int], class_count: int) -> NDArray[np.float32]:
+    vector = np.zeros(class_count, np.float32)
+    for index, score in labels.scores:
+        vector[index] = score
+    return vector
+
+
 def mask(labels: Labels[int], class_count: int) -> NDArray[np.float32]:
     """1 where the label is known."""
     if labels.rest_unknown:

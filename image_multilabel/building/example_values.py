@@ -30,12 +30,13 @@ def labels(example: Mapping[str, Any], schema: Schema) -> Labels[int]:
     indices = tuple(np.flatnonzero(positive).tolist())
     if schema.single and (indices or (NO_CLASS,)) != (scalar(example, "label", int),):
         raise MisfitError(f"has {example['label']} in `label`, and `labels` marks {list(indices)}")
+    scores = () if schema.threshold is None else _scores(example, schema.class_count)
     if known is None:
-        return Labels(indices)
+        return Labels(indices, scores=scores)
     if (positive & ~known).any():
         raise MisfitError("has a 1 in `labels` where `label_mask` says that the label is unknown")
     unknown = tuple(np.flatnonzero(~known).tolist())
-    return shortest_form(Labels(indices, unknown=unknown), schema.class_count)
+    return shortest_form(Labels(indices, unknown=unknown, scores=scores), schema.class_count)
 
 
 def size(example: Mapping[str, Any]) -> tuple[int, int]:
@@ -91,14 +92,27 @@ def image_file(value: Any) -> bytes:
 
 
 def _flags(example: Mapping[str, Any], name: str, length: int) -> Any:
-    try:
-        values = np.asarray(example[name], np.float64)
-    except (TypeError, ValueError):
-        values = np.empty(0)
+    values = _numbers(example[name])
     if values.shape != (length,) or not ((values == 0) | (values == 1)).all():
         shown = repr(example[name])[:80]
         raise MisfitError(f"has {shown} in `{name}`, where {length} values of 0 or 1 are needed")
     return values == 1
+
+
+def _scores(example: Mapping[str, Any], length: int) -> tuple[tuple[int, float], ...]:
+    values = _numbers(example["label_scores"]).astype(np.float32)
+    if values.shape != (length,) or not np.isfinite(values).all():
+        shown = repr(example["label_scores"])[:80]
+        raise MisfitError(f"has {shown} in `label_scores`, where {length} numbers are needed")
+    # By way of text, 0.38 comes back as the table had it, and not as 0.3799999952.
+    return tuple((index, float(str(values[index]))) for index in np.flatnonzero(values).tolist())
+
+
+def _numbers(value: Any) -> Any:
+    try:
+        return np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        return np.empty(0)
 
 
 def _is_unicode(text: str) -> bool:

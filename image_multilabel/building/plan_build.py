@@ -51,6 +51,7 @@ class PlannedBuild:
             single=settings.labels.single,
             has_mask=self.plan.has_mask,
             kept_columns=self.plan.field_types,
+            threshold=settings.labels.threshold,
         )
 
 

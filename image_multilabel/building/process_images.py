@@ -108,8 +108,8 @@ class ImageStage:
     def as_examples(self, rows: Sequence[int]) -> Iterator[SourceExample]:
         """The readable images among `rows`, in that order, as TFDS's features take them."""
         schema, examples = self.recipe.schema, self.examples
-        arrays = ["image"] * schema.raw + ["labels"] + ["label_mask"] * schema.has_mask
-        remembered = _ARRAY_BYTES_TO_CACHE // (8 * schema.class_count + 1000)
+        arrays = [name for name, one in schema.features.items() if one.is_array]
+        remembered = _ARRAY_BYTES_TO_CACHE // (12 * schema.class_count + 1000)
         labels_and_size = functools.lru_cache(remembered)(schema.labels_and_size)
         with closing(pieces.PieceReader()) as reader:
             for good, index, piece in self.process(rows):

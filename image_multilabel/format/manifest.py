@@ -29,6 +29,7 @@ OTHER_FEATURES = "other_features_sha256"
 _UNIQUE = ("filename", "sha256", "index", "offset", "crc32c", IMAGE_KEY)
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 _CLASS_LIST = pa.list_(pa.int32())
+_SCORE_LIST = pa.list_(pa.struct([("class", pa.int32()), ("score", pa.float64())]))
 
 
 def make(
@@ -53,7 +54,7 @@ def make(
     # Few sets of labels are distinct, so each is converted once.
     distinct: dict[Labels[int], int] = defaultdict(itertools.count().__next__)
     label_sets = column([distinct[example.labels] for example in examples], pa.int64())
-    positive, negative, unknown, rest_unknown, _ = zip(*distinct, strict=True)
+    positive, negative, unknown, rest_unknown, scores = zip(*distinct, strict=True)
     columns = {
         "filename": column(filenames, pa.string()),
         "split": column([example.split for example in examples], pa.string()),
@@ -69,6 +70,8 @@ def make(
         "offset": starts - starts[first_in_shard],
         **{name: measures[name][order] for name in MEASURES},
     }
+    if any(scores):
+        columns["scores"] = pa.array(scores, _SCORE_LIST).take(label_sets)
     if plan.field_types:
         struct = pa.struct([(name, _ARROW_TYPES[kind]) for name, kind in plan.field_types.items()])
         columns["fields"] = column([example.fields for example in examples], struct)
@@ -94,9 +97,11 @@ def rows(table: pa.Table, *columns: str) -> Iterator[tuple[Any, ...]]:
 
 
 def labels(table: pa.Table) -> Iterator[Labels[int]]:
-    columns = "labels", "negative", "unknown", "rest_unknown"
-    for positive, negative, unknown, rest_unknown in rows(table, *columns):
-        yield Labels(tuple(positive), tuple(negative), tuple(unknown), rest_unknown)
+    columns = ["labels", "negative", "unknown", "rest_unknown"]
+    columns += ["scores"] if "scores" in table.column_names else []
+    for positive, negative, unknown, rest_unknown, *scored in rows(table, *columns):
+        scores = tuple((one["class"], one["score"]) for one in scored[0]) if scored else ()
+        yield Labels(tuple(positive), tuple(negative), tuple(unknown), rest_unknown, scores)
 
 
 def field_types(table: pa.Table) -> dict[str, type[Scalar]]:

@@ -9,6 +9,7 @@ from image_multilabel.problems import SourceError
 
 NEWEST_FORMAT = 2
 
+THRESHOLD = "labels.threshold"
 HOOKS = "hooks"
 """In `record_settings`, the digest of a subclass's hooks."""
 ADDED_FEATURES = "features"
@@ -62,6 +63,7 @@ class Metadata:
             single=self.record_settings["labels.single"],
             has_mask=self.has_mask,
             kept_columns={name: field_types[name] for name in self.record_settings["labels.keep"]},
+            threshold=self.record_settings.get(THRESHOLD),
         )
 
 
@@ -74,6 +76,7 @@ def record_settings(
         "labels.single": schema.single,
         "labels.keep": list(schema.kept_columns),
         "label_mask": schema.has_mask,
+        **({} if schema.threshold is None else {THRESHOLD: schema.threshold}),
         **({HOOKS: hooks} if hooks else {}),
         **({ADDED_FEATURES: dict(added)} if added else {}),
     }
@@ -81,4 +84,4 @@ def record_settings(
 
 def format_needed(settings: Mapping[str, Any]) -> int:
     """The lowest format that holds a dataset with these `record_settings`."""
-    return 2 if HOOKS in settings or ADDED_FEATURES in settings else 1
+    return 1 if settings.keys().isdisjoint({THRESHOLD, HOOKS, ADDED_FEATURES}) else 2

@@ -47,6 +47,10 @@ class Feature(NamedTuple):
     dtype: str = "str"
     shape: tuple[int | None, ...] = ()
 
+    @property
+    def is_array(self) -> bool:
+        return bool(self.shape) and self.encoding is not Encoding.IMAGE_FILE
+
     def decode(self, values: list[Any]) -> Any:
         """The NumPy value of what `example_proto.parse` found."""
         match self.encoding:
@@ -78,6 +82,8 @@ class Schema:
     single: bool
     has_mask: bool
     kept_columns: Mapping[str, type[Scalar]]
+    threshold: float | None = None
+    """If there is one, the record has `label_scores`."""
 
     @functools.cached_property
     def features(self) -> dict[str, Feature]:
@@ -97,6 +103,8 @@ class Schema:
             features["label"] = Feature(Encoding.CLASS_INDEX, "int64")
         if self.has_mask:
             features["label_mask"] = vector
+        if self.threshold is not None:
+            features["label_scores"] = vector
         return features | {name: _KEPT_COLUMNS[kind] for name, kind in self.kept_columns.items()}
 
     @property
@@ -116,6 +124,8 @@ class Schema:
             values["label"] = labels.positive[0] if labels.positive else NO_CLASS
         if self.has_mask:
             values["label_mask"] = label_vectors.mask(labels, self.class_count)
+        if self.threshold is not None:
+            values["label_scores"] = label_vectors.score_vector(labels, self.class_count)
         return values
 
     def decode(self, stored: Mapping[str, list[Any]]) -> Example:

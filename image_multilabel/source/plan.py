@@ -1,10 +1,11 @@
 """What a build will store."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import add, attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +61,8 @@ class Plan:
     problems: list[Problem]
     """The rows and images that are not in `examples`, and why."""
     warnings: list[Problem]
+    pinned: Mapping[str, Any] = field(default_factory=dict)
+    """The settings, by dotted key, that give this reading with no guess."""
 
     def overview(self) -> Overview:
         totals = [0] * len(self.class_names)

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from operator import attrgetter
 
 from etils import epath
@@ -13,13 +14,14 @@ from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.settings import GroupPattern, Settings, Source
+from image_multilabel.source import answers
 from image_multilabel.source.bulk import maker, sample
 from image_multilabel.source.files import archives, image_files
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Files, Tree
 from image_multilabel.source.formats import detection
-from image_multilabel.source.labelling import Context, Question, setting
-from image_multilabel.source.labels import kept_columns
+from image_multilabel.source.labelling import Context, Labelling, Question, UnsettledError, setting
+from image_multilabel.source.labels import folder_rows, kept_columns
 from image_multilabel.source.labels.classes import ClassIndexer, ClassNames
 from image_multilabel.source.labels.merge import LabelMerger
 from image_multilabel.source.plan import Plan, PlannedImage, Value
@@ -47,20 +49,48 @@ def plan(
         found, unpacked = image_files.find(tree, settings.images.paths, scratch)
         tree, images = tree.with_files(unpacked), ImageIndex(found)
         del found
-        rename, rename_files = detection.read_rename(settings.labels, tree)
-        context = Context(settings, images, tree, rename)
-        labellings, used, raised, _ = detection.read(context, source.table, rename_files)
-        label_files = {file.name: file.path for file in used}
-        warnings = [one.problem if isinstance(one, Question) else one for one in raised]
-        del used
-        classes = ClassNames(context)
-        merger = LabelMerger(context, classes)
-        for labelling in labellings:
-            merger.add(labelling)
-        class_names = classes.final(labellings)
-        findings = [": ".join(filter(None, [one.file, one.finding])) for one in labellings]
-        del labellings, labelling  # The tables are as large as the plan that is about to be made.
-        return _assemble(merger, class_names, findings, label_files, warnings, context)
+
+        def read(trial: Settings) -> Plan:
+            return _read_labels(trial, images, tree, source.table)[0]
+
+        try:
+            made, questions = _read_labels(settings, images, tree, source.table)
+        except UnsettledError as error:
+            raise SourceError([answers.answered(error.question, settings, read)]) from None
+        asked = [answers.answered(question, settings, read) for question in questions]
+        return replace(made, warnings=[*asked, *made.warnings]) if asked else made
+
+
+def _read_labels(
+    settings: Settings, images: ImageIndex, tree: Tree, frame: object
+) -> tuple[Plan, list[Question]]:
+    """The plan, and the warnings whose answers have yet to be tried. Raises UnsettledError."""
+    rename, rename_files = detection.read_rename(settings.labels, tree)
+    context = Context(settings, images, tree, rename)
+    labellings, used, raised, pinned = detection.read(context, frame, rename_files)
+    label_files = {file.name: file.path for file in used}
+    labellings = [folder_rows.spread(labelling, images) for labelling in labellings]
+    classes = ClassNames(context)
+    merger = LabelMerger(context, classes)
+    for labelling in labellings:
+        merger.add(labelling)
+    class_names = classes.final(labellings)
+    _refuse_idle_threshold(labellings, settings)
+    findings = [": ".join(filter(None, [one.file, one.finding])) for one in labellings]
+    del labellings, labelling, used  # The tables are as large as the plan that is about to be made.
+    warnings = [one for one in raised if isinstance(one, Problem)]
+    made = _assemble(merger, class_names, findings, label_files, warnings, context)
+    return replace(made, pinned=pinned), [one for one in raised if isinstance(one, Question)]
+
+
+def _refuse_idle_threshold(labellings: list[Labelling], settings: Settings) -> None:
+    """The record would get a `label_scores` of zeros."""
+    rows = (labels for one in labellings for labels in one.rows.labels)
+    scored = (isinstance(labels, Problem) or bool(labels and labels.scores) for labels in rows)
+    if settings.labels.threshold is not None and not any(scored):
+        cause = "`threshold` is set, and the labels have no numbers for it to apply to"
+        remedy = "Remove it, or name the numbers in `columns` or `value_column` under [labels]."
+        raise SourceError.of("bad setting", "dataset.toml", cause, remedy)
 
 
 @contextmanager
@@ -180,6 +210,11 @@ def _refuse_shared_split(unlabelled: str, splits: Collection[str]) -> None:
 def _complete(examples: list[PlannedImage], settings: Settings) -> dict[str, type[Value]]:
     """Types the kept cells and finds the groups, in place. Returns the types."""
     keep, group_by = settings.labels.keep, settings.splits.group_by
+    if settings.labels.threshold is not None and "label_scores" in keep:
+        cause = "`keep` names label_scores, and `threshold` gives the record a field of that name"
+        raise SourceError.of(
+            "bad setting", "dataset.toml", cause, "Rename the column in the table."
+        )
     if examples and (keep or isinstance(group_by, str)):
         lacking = next((e for e in examples if len(e.fields) != len(keep)), None)
         if lacking or (isinstance(group_by, str) and not any(e.group for e in examples)):

@@ -132,7 +132,7 @@ def divide(info: Any, schema: Schema, class_names: Sequence[str]) -> tuple[Schem
     ours = dict(tfds.features.FeaturesDict(declare(schema, class_names)).items())
     same = {name for name in ours if name in declared and _same(ours[name], declared[name])}
     added = {name: feature for name, feature in declared.items() if name not in same}
-    for name in (*RESERVED_NAMES, "split"):
+    for name in sorted({*RESERVED_NAMES, "split", *ours} - schema.kept_columns.keys()):
         if name in added or (name in ours and name not in same):
             verb = "redeclares" if name in added else "leaves out"
             remedy = "Add to what super()._features() returns; dataset.toml shapes the rest."

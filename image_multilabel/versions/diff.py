@@ -20,6 +20,7 @@ class Difference:
     moved: list[dict[str, str]] = field(default_factory=list)
     """Images in another split."""
     fields_changed: list[str] = field(default_factory=list)
+    scores_changed: list[str] = field(default_factory=list)
     classes_added: list[str] = field(default_factory=list)
     classes_removed: list[str] = field(default_factory=list)
     classes_moved: list[dict[str, Any]] = field(default_factory=list)
@@ -34,6 +35,7 @@ class Difference:
             ("image", "relabelled", [_relabelling(change) for change in self.relabelled]),
             ("image", "moved to another split", [_step(c, "filename") for c in self.moved]),
             ("image", "with other kept fields", self.fields_changed),
+            ("image", "with other scores", self.scores_changed),
             ("class", "added", self.classes_added),
             ("class", "removed", self.classes_removed),
             ("class", "moved to another index", [_step(c, "name") for c in self.classes_moved]),
@@ -66,6 +68,8 @@ def compare(old: Snapshot, new: Snapshot) -> Difference:
             difference.changed.append(name)
         if change := relabelling(old_labels, labels):
             difference.relabelled.append({"filename": name, **change})
+        if _scores(old_labels, old.class_names) != _scores(labels, new.class_names):
+            difference.scores_changed.append(name)
         if old_split != split:
             difference.moved.append({"filename": name, "old": old_split, "new": split})
         if repr(old_fields) != repr(fields):  # As text, NaN equals NaN.
@@ -104,6 +108,10 @@ def _label_comparer(
         return {"old": old, "new": new, "mask_changed": sorted(flipped)}
 
     return compare_labels
+
+
+def _scores(labels: Labels[int], names: Sequence[str]) -> dict[str, float]:
+    return {names[index]: score for index, score in labels.scores}
 
 
 def _step(change: dict[str, Any], subject: str) -> str:

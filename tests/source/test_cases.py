@@ -1,13 +1,22 @@
+"""Small sources with their right results. Beside `images` and `files`, a case has:
+
+- `classes` and `labels`, and perhaps `unknown` and `splits`: the result. With `or_error`, it may
+  instead be refused with these words. With `quiet`, no warning may hold any of these words.
+- or `error`: it is refused with these words.
+- or `warning`: a warning or an error holds these words.
+"""
+
 import os
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from image_multilabel import SourceError
+from image_multilabel import SourceError, settings
+from image_multilabel.source import plan_checks
 from tests.helpers import labels_of, make_source, plan, splits_of, unknowns_of
 
-FILES = [Path(__file__).with_name("cases.toml")]
+FILES = sorted(Path(__file__).with_name("cases").glob("*.toml"))
 if more := os.environ.get("SAMPLE_FILES"):
     FILES += Path(more).glob("*.toml")
 CASES = [
@@ -21,13 +30,20 @@ CASES = [
 def test_case(case, source):
     saved_as = {key: case[key] for key in ("encoding", "newline") if key in case}
     make_source(source, case["images"], case.get("files"), **saved_as)
-    if "error" in case:
-        with pytest.raises(SourceError) as refusal:
-            plan(source)
-        for part in case["error"]:
-            assert part.lower() in str(refusal.value).lower()
+    try:
+        made = plan(source)
+    except SourceError as error:
+        if not (words := case.get("error") or case.get("or_error") or case.get("warning")):
+            raise
+        assert [word for word in words if word.lower() not in str(error).lower()] == []
         return
-    made = plan(source)
+    assert "error" not in case
+    warned = "\n".join(map(str, plan_checks.label_warnings(made, settings.load(source).settings)))
+    assert [word for word in case.get("warning", ()) if word.lower() not in warned.lower()] == []
+    assert [word for word in case.get("quiet", ()) if word.lower() in warned.lower()] == []
+    if "labels" not in case:
+        assert "warning" in case
+        return
     assert list(made.class_names) == case["classes"]
     assert labels_of(made) == case["labels"]
     assert unknowns_of(made) == case.get("unknown", {})

@@ -1,5 +1,7 @@
 """Finds the image that a cell names."""
 
+import bisect
+import functools
 import itertools
 import posixpath
 import re
@@ -44,7 +46,33 @@ class ImageIndex:
         return list(map(by_folder.__getitem__, self._folder_numbers))
 
     def holds_images(self, folder: str) -> bool:
-        return any(f"{path}/".startswith(f"{folder}/") for path in self.folders)
+        return bool(self.below(folder)) if folder else "" in self.folders
+
+    def below(self, folder: str) -> range:
+        """The images in a folder, at any depth."""
+        start = bisect.bisect_left(self.names, f"{folder}/")
+        return range(start, bisect.bisect_left(self.names, f"{folder}0", start))  # "0" follows "/".
+
+    def folders_named(self, cell: str) -> Sequence[str]:
+        """The folders of images whose path ends with the cell. Of nested ones, the outermost."""
+        return self._folders_by_tail.get(nfc(cell).replace("\\", "/").strip("/").casefold(), ())
+
+    def in_folder(self, cell: str) -> Sequence[int]:
+        """The images below the first folder that a cell names."""
+        folders = self.folders_named(cell)
+        return self.below(folders[0]) if folders else ()
+
+    @functools.cached_property
+    def _folders_by_tail(self) -> dict[str, list[str]]:
+        all_parts = (tuple(path.split("/")) for path in self.folders if path)
+        found: dict[str, list[str]] = {}
+        for parts in sorted({p[:end] for p in all_parts for end in range(1, len(p) + 1)}):
+            path = "/".join(parts)
+            for start in range(len(parts)):
+                paths = found.setdefault("/".join(parts[start:]).casefold(), [])
+                if not paths or not path.startswith(f"{paths[-1]}/"):
+                    paths.append(path)
+        return found
 
     def find(self, cell: str, folder: str = "", split: str | None = None) -> Sequence[int]:
         """The images that a cell fits best, in a table that lies in `folder` and gives `split`."""
