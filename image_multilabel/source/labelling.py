@@ -1,5 +1,6 @@
 """What every label format is given, and what it returns."""
 
+import bisect
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Settings, toml_value
 from image_multilabel.source.files import text
+from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Tree, ending
 
@@ -118,6 +120,8 @@ class LabelFile:
     path: str
     encoding: str | None = None
     """`labels.encoding`."""
+    named: bool = False
+    """Whether `labels.files` names this very file, and not a folder or a glob with others."""
 
     def text(self) -> str:
         data = self.read()
@@ -173,6 +177,16 @@ class Context:
     def known_names(self) -> set[str]:
         """The labels that the settings mention."""
         return {*self.settings.labels.classes, *self.settings.labels.no_label, *self.rename}
+
+    def is_image(self, name: str) -> bool:
+        names = self.images.names
+        place = bisect.bisect_left(names, name)
+        return place < len(names) and names[place] == name
+
+    def is_sidecar(self, name: str) -> bool:
+        """Whether a file is named after an image, as a.txt and a.jpg.txt are after a.jpg."""
+        stem = without_ending(name.rpartition("/")[2].rpartition(".")[0])
+        return bool(stem and self.images.find(stem))
 
 
 def named_file(tree: Tree, pattern: str, key: str) -> LabelFile:

@@ -3,11 +3,10 @@
 import re
 from dataclasses import replace
 
-from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.problems import SourceError, listing, quote, suggest
 from image_multilabel.settings import LabelSettings
 from image_multilabel.source import formats
-from image_multilabel.source.files.image_files import without_ending
-from image_multilabel.source.files.tree import USUAL_IMAGE_SUFFIXES, Files, Tree, ending
+from image_multilabel.source.files.tree import IMAGE_ENDINGS, USUAL_IMAGE_SUFFIXES, Files, Tree, ending
 from image_multilabel.source.formats import folders, pattern, table
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead, named_file
 from image_multilabel.source.tables import files as table_files
@@ -73,35 +72,39 @@ def _candidates(context: Context, helpers: Files) -> list[LabelFile]:
     """The files that may hold labels. `helpers` are those for `rename` and `join`."""
     settings = context.settings.labels
     if settings.files:
-        named: dict[str, str] = {}
+        named: dict[str, LabelFile] = {}
         for glob in settings.files:
-            found = sorted(context.tree.require(glob, "labels.files").items())
-            named |= {
-                n: p for n, p in found if len(found) == 1 or (_is_table(n) and n not in helpers)
-            }
-        return [LabelFile(name, path, settings.encoding) for name, path in named.items()]
+            found = context.tree.require(glob, "labels.files")
+            alone = len(found) == 1
+            for name in found if alone else _without_images(found, context):
+                if alone or (name not in helpers and name not in named):
+                    named[name] = LabelFile(name, found[name], settings.encoding, alone)
+        return list(named.values())
     files = context.tree.select(".")
-    others = (name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES))
     return [
         LabelFile(name, files[name], settings.encoding)
-        for name in sorted(filter(_is_table, others))
-        if name not in helpers and not _NEVER_LABELS.search(name) and not _is_sidecar(name, context)
+        for name in _without_images(files, context)
+        if name not in helpers and (not _NEVER_LABELS.search(name) or context.is_sidecar(name))
     ]
 
 
-def _is_table(name: str) -> bool:
-    return ending(name) in table_files.READERS
+def _without_images(files: Files, context: Context) -> list[str]:
+    others = (name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES))
+    names = sorted(name for name in others if ending(name) not in IMAGE_ENDINGS)
+    return [name for name in names if not context.is_image(name)]
 
 
-def _is_sidecar(name: str, context: Context) -> bool:
-    """A caption or a list of boxes that is named after one image."""
-    stem = without_ending(name.rpartition("/")[2].rpartition(".")[0])
-    return ending(name) in ("txt", "json") and bool(context.images.find(stem))
+def _chosen_formats(layout: str | None) -> list[formats.Format]:
+    names = [*(one.NAME for one in formats.FORMATS), folders.NAME]
+    if layout and layout not in names:
+        cause = f"`labels.layout` is {quote(layout)}, which is no known layout"
+        raise SourceError.of("bad setting", "dataset.toml", cause, suggest(layout, names))
+    return [one for one in formats.FORMATS if layout in (None, one.NAME)]
 
 
 def _read_files(files: list[LabelFile], context: Context) -> LabelsRead:
     parts = []
-    for label_format in formats.FORMATS:
+    for label_format in _chosen_formats(context.settings.labels.layout):
         if own := label_format.detect(files, context):
             taken = set(own)
             files = [file for file in files if file not in taken]

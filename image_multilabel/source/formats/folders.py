@@ -10,6 +10,8 @@ from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.labelling import Context, Labelling, LabelRow, LabelRows
 
+NAME = "folders"
+
 
 def read(context: Context) -> Labelling:
     images = context.images

@@ -20,11 +20,16 @@ NAME = "table"
 
 
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
-    return list(filter(_is_ours, files))
+    tables = [file for file in files if file.named or ending(file.name) in table_files.READERS]
+    if not context.detecting:
+        return tables
+    return [file for file in tables if not _describes_one_image(file.name, context)]
 
 
-def _is_ours(file: LabelFile) -> bool:
-    return True
+def _describes_one_image(name: str, context: Context) -> bool:
+    """A caption or a list of boxes. But labels.txt is not about labels.png."""
+    meant_for_all = re.search(r"(^|/)(labels?|annotations?|train|val|test)\.\w+$", name, re.I)
+    return ending(name) in ("txt", "json") and not meant_for_all and context.is_sidecar(name)
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
