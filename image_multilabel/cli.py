@@ -266,9 +266,7 @@ def _set_up_process() -> None:
     """The process is ours, so it can be made quieter and quicker than a library could make it."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    # TensorFlow spends seconds on importing Keras if it can, and no command uses Keras.
-    sys.modules.setdefault("keras", None)  # type: ignore[arg-type]
-    # Its other modules, and a plan's tuples, would be searched for garbage again and again.
+    # A plan's tuples would be searched for garbage again and again.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from image_multilabel import settings
 from image_multilabel.building import hooks
 from image_multilabel.building.edited_records import EditedRecords
-from image_multilabel.building.process_images import ImageStage, SourceExample
+from image_multilabel.building.process_images import ImageStage
 from image_multilabel.building.records import Records
+from image_multilabel.building.source_examples import untouched_row
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.source.plan import Plan, PlannedImage
 from image_multilabel.tfds_compat.sharding import Shuffler
@@ -102,15 +103,10 @@ def _rows_in_order(
     rows, keys, shuffler = [], set(), Shuffler(split)
     planned, same_features = stage.examples, edited.has_source_features
     for key, example in pairs:
-        if (
-            type(example) is SourceExample
-            and same_features
-            and planned[example.row].split == split
-            and example.is_untouched()
-        ):
-            rows.append(example.row)
-        else:
-            rows.append(edited.add(example, split))
+        row = untouched_row(example) if same_features else None
+        rows.append(
+            edited.add(example, split) if row is None or planned[row].split != split else row
+        )
         if not isinstance(key, (str, int, bytes)):
             raise edited.error(example, f"has the key {key!r:.80}", "A key is text or an int.")
         if key in keys:

@@ -159,11 +159,7 @@ class EditedRecords:
             value = value.tobytes() if fits else None
         if not isinstance(value, bytes):
             return None
-        return value if value == self._read_image(self._stage.pieces[piece], entry) else None
-
-    def _read_image(self, piece: str, entry: Any) -> bytes:
-        start = int(entry["start"] + entry["image_start"])
-        return self._reader.read(piece, start, int(entry["image_length"]))
+        return value if value == self._reader.image(self._stage.pieces[piece], entry) else None
 
     def _process_replacements(self) -> list[Problem]:
         examples = [
@@ -180,7 +176,9 @@ class EditedRecords:
             for rows, index, piece in stage.process(range(len(examples))):
                 for row, entry in zip(rows, index, strict=True):
                     number, _, size, added = self._replacements[row]
-                    self._write(number, self._read_image(piece, entry), entry, size, added, _NO_KEY)
+                    self._write(
+                        number, self._reader.image(piece, entry), entry, size, added, _NO_KEY
+                    )
         cause = "as `_generate_examples` replaced it"
         return [problem._replace(cause=f"{cause}, {problem.cause}") for problem in stage.unreadable]
 

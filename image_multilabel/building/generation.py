@@ -15,11 +15,12 @@ from image_multilabel.building.hooks import Hooks
 from image_multilabel.building.image_cache import ImageCache
 from image_multilabel.building.image_tasks import Recipe
 from image_multilabel.building.plan_build import PlannedBuild
-from image_multilabel.building.process_images import ImageStage, SplitImages
+from image_multilabel.building.process_images import ImageStage
 from image_multilabel.building.records import Records
 from image_multilabel.building.runners import Runner
+from image_multilabel.building.source_examples import ExampleReader, SplitExamples
 from image_multilabel.format import metadata
-from image_multilabel.format.record import Example, Schema
+from image_multilabel.format.record import Schema
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import Settings
 from image_multilabel.tfds_compat import features
@@ -33,7 +34,7 @@ class Job(NamedTuple):
     settings: Settings
     class_names: tuple[str, ...]
     schema: Schema
-    splits: Mapping[str, Iterable[Example]]
+    splits: Mapping[str, Iterable[Any]]
     cap: int | None
 
 
@@ -88,13 +89,15 @@ def generate(
     rows = {split: own[:most] for split, own in rows.items()}
     with progress.task("Images", sum(map(len, rows.values()))) as bar:
         stage = ImageStage(planned, recipe, runner, bar, new_piece, cache)
-        splits = {split: SplitImages(stage, own) for split, own in rows.items()}
+        reader, editable = ExampleReader(stage), own_hooks.edits_examples
+        splits = {name: SplitExamples(own, reader, editable=editable) for name, own in rows.items()}
         job = Job(settings, plan.class_names, recipe.schema, splits, cap)
         info = _call_hook("_features", builder._declare, job)
         schema, added = features.divide(info, job.schema, plan.class_names)
         download_manager = download_manager or builder._download_manager(scratch, None)
         generators = _call_hook("_split_generators", builder._split_generators, download_manager)
-        with closing(EditedRecords(planned, stage, runner, schema, added, scratch)) as edited:
+        edited = EditedRecords(planned, stage, runner, schema, added, scratch)
+        with closing(reader), closing(edited):
             records = collect_examples.collect(generators, plan, stage, edited, cap)
 
     height, width = records.size or (None, None)

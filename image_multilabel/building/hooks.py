@@ -102,7 +102,10 @@ def failure(what: str, error: Exception, image: str | None = None, file: str = "
 def is_ours(error: Exception) -> bool:
     """Whether an exception that passed through a hook arose in the image work beneath it."""
     frames = traceback.extract_tb(error.__traceback__)
-    return any(frame.name == "as_examples" and _in_package(frame.filename) for frame in frames)
+    return any(
+        frame.filename.endswith("source_examples.py") and _in_package(frame.filename)
+        for frame in frames
+    )
 
 
 def _in_package(file: str) -> bool:

@@ -69,6 +69,12 @@ class PieceReader:
         while self._files:
             self._files.popitem()[1].close()
 
+    def image(self, path: str, entry: np.void) -> bytes:
+        """The image inside the record that an entry of the piece's index describes."""
+        return self.read(
+            path, int(entry["start"] + entry["image_start"]), int(entry["image_length"])
+        )
+
     def read(self, path: str, start: int, length: int) -> bytes:
         if (file := self._files.get(path)) is None:
             if len(self._files) == _MOST_OPEN:

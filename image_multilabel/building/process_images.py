@@ -1,10 +1,8 @@
-"""The second stage: has the workers check and convert the images, and hands them on as examples."""
+"""The second stage: has the workers check and convert the images."""
 
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from typing import Any
 
 import numpy as np
 
@@ -14,40 +12,7 @@ from image_multilabel.building.image_cache import ImageCache
 from image_multilabel.building.image_tasks import Batch, BatchResult, Recipe, Task
 from image_multilabel.building.plan_build import PlannedBuild
 from image_multilabel.building.runners import Runner
-from image_multilabel.format.record import Example
 from image_multilabel.problems import Problem, SourceError
-
-_ARRAY_BYTES_TO_CACHE = 2**25
-
-
-class SourceExample(dict[str, Any]):
-    """An example as the source gives it. It can tell whether a subclass has edited it since."""
-
-    __slots__ = ("_original", "row")
-
-    def __init__(self, row: int, values: Example, arrays: Sequence[str]) -> None:
-        self.update(values)
-        self.row = row
-        self._original = values
-        for name in arrays:
-            self[name] = values[name].copy()
-
-    def is_untouched(self) -> bool:
-        if len(self) != len(self._original):
-            return False
-        for name, original in self._original.items():
-            if (value := self.get(name)) is not original and not _equal_arrays(value, original):
-                return False
-        return True
-
-
-def _equal_arrays(first: Any, second: Any) -> bool:
-    return (
-        type(first) is type(second) is np.ndarray
-        and first.shape == second.shape
-        and first.dtype == second.dtype
-        and first.tobytes() == second.tobytes()
-    )
 
 
 class ImageStage:
@@ -105,33 +70,6 @@ class ImageStage:
             self._bar.update(len(group))
             yield good, result.entries, path or ""
 
-    def as_examples(self, rows: Sequence[int]) -> Iterator[SourceExample]:
-        """The readable images among `rows`, in that order, as TFDS's features take them."""
-        schema, examples = self.recipe.schema, self.examples
-        arrays = [name for name, one in schema.features.items() if one.is_array]
-        remembered = _ARRAY_BYTES_TO_CACHE // (12 * schema.class_count + 1000)
-        labels_and_size = functools.lru_cache(remembered)(schema.labels_and_size)
-        with closing(pieces.PieceReader()) as reader:
-            for good, index, piece in self.process(rows):
-                sizes = index[["height", "width"]].tolist()
-                starts = (index["start"] + index["image_start"]).tolist()
-                lengths = index["image_length"].tolist()
-                for row, size, start, length in zip(good, sizes, starts, lengths, strict=True):
-                    planned = examples[row]
-                    values = labels_and_size(planned.labels, *size).copy()
-                    values["filename"] = self.latest = planned.filename
-                    values["image"] = reader.read(piece, start, length)
-                    if schema.raw:
-                        values["image"] = self._as_array(values["image"], row)
-                    if planned.fields:
-                        values.update(zip(schema.kept_columns, planned.fields, strict=True))
-                    yield SourceExample(row, values, arrays)
-
-    def _as_array(self, pixels: bytes, row: int) -> Any:
-        entry = self.index[row]
-        shape = entry["stored_height"], entry["stored_width"], -1
-        return np.frombuffer(pixels, np.uint8).reshape(shape)
-
     def _tasks(self, rows: Sequence[int]) -> list[Task]:
         tasks: list[Task] = []
         cache = self._cache or None
@@ -163,14 +101,3 @@ class ImageStage:
             )
             self._unreadable[rows[number]] = problem
         return [row for row in rows if row not in self._unreadable] if result.errors else rows
-
-
-class SplitImages:
-    """What `_generate_examples` is given: iterating it has one split's images processed."""
-
-    def __init__(self, stage: ImageStage, rows: Sequence[int]) -> None:
-        self._stage = stage
-        self._rows = rows
-
-    def __iter__(self) -> Iterator[SourceExample]:
-        return self._stage.as_examples(self._rows)

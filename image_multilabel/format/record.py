@@ -47,10 +47,6 @@ class Feature(NamedTuple):
     dtype: str = "str"
     shape: tuple[int | None, ...] = ()
 
-    @property
-    def is_array(self) -> bool:
-        return bool(self.shape) and self.encoding is not Encoding.IMAGE_FILE
-
     def decode(self, values: list[Any]) -> Any:
         """The NumPy value of what `example_proto.parse` found."""
         match self.encoding:
