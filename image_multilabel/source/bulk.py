@@ -24,7 +24,9 @@ def maker(kind: type[_Tuple]) -> Callable[[tuple[Any, ...]], _Tuple]:
 def named_tuples(kind: type[_Tuple], **columns: Iterable[Any]) -> Iterator[_Tuple]:
     """One `kind` for each row of the columns, which are given by field name.
 
-    It ends with the shortest column, so a field that never varies can be `repeat(value)`.
+    It ends with the shortest column, so a field that never varies can be `repeat(value)`, or be
+    left to its default.
     """
-    in_order = [columns[field] for field in kind._fields]  # type: ignore[attr-defined]
+    defaults = {name: repeat(value) for name, value in kind._field_defaults.items()}  # type: ignore[attr-defined]
+    in_order = [(defaults | columns)[field] for field in kind._fields]  # type: ignore[attr-defined]
     return map(tuple.__new__, repeat(kind), zip(*in_order, strict=False))

@@ -6,7 +6,13 @@ from dataclasses import replace
 from image_multilabel.problems import SourceError, listing, quote, suggest
 from image_multilabel.settings import LabelSettings
 from image_multilabel.source import formats
-from image_multilabel.source.files.tree import IMAGE_ENDINGS, USUAL_IMAGE_SUFFIXES, Files, Tree, ending
+from image_multilabel.source.files.tree import (
+    IMAGE_ENDINGS,
+    USUAL_IMAGE_SUFFIXES,
+    Files,
+    Tree,
+    ending,
+)
 from image_multilabel.source.formats import folders, pattern, table
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead, named_file
 from image_multilabel.source.tables import files as table_files
