@@ -49,6 +49,11 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _one_or_several(names: Any) -> Any:
+    is_short_list = isinstance(names, list | tuple) and len(names) < 2
+    return next(iter(names), None) if is_short_list else names
+
+
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     seen: set[str] = set()
     for name in names:
@@ -141,7 +146,7 @@ class LabelSettings(_Section, frozen=True):
     files: _Paths = ()
     image_column: _Text | None = None
     columns: _Names = ()
-    tags_column: _Name | None = None
+    tags_column: Annotated[_Name | _Names | None, BeforeValidator(_one_or_several)] = None
     separator: str | None = None
     value_column: _Name | None = None
     threshold: Annotated[float, Field(allow_inf_nan=False, strict=True)] | None = None
@@ -154,6 +159,11 @@ class LabelSettings(_Section, frozen=True):
     single: pydantic.StrictBool = False
     keep: _Names = ()
     encoding: str | None = None
+
+    @property
+    def tags_columns(self) -> tuple[str, ...]:
+        """`tags_column`, whether it is one name or several."""
+        return tuple(_as_list(self.tags_column or ()))
 
     @pydantic.field_validator("encoding")
     @classmethod
@@ -337,7 +347,11 @@ def valid_name(text: str) -> str:
 
 def toml_value(value: object) -> str:
     """A value as it is written after `=` in dataset.toml, on one line."""
-    line = tomlkit.array()  # Inside an array, a table is written inline.
+    if isinstance(value, Mapping):
+        keys = (key if NAME.fullmatch(key) else toml_value(key) for key in value)
+        pairs = map("{} = {}".format, keys, map(toml_value, value.values()))
+        return f"{{ {', '.join(pairs)} }}"
+    line = tomlkit.array()
     line.append(value)
     return line.as_string()[1:-1]
 

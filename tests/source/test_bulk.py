@@ -10,7 +10,7 @@ from image_multilabel.source import planning
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.labelling import LabelFile
-from image_multilabel.source.tables import delimited
+from image_multilabel.source.tables.read import delimited
 
 ODD_ROWS = [
     *("", ",,", " , ,\t", "\x1a", "image,cat,dog", " image, cat, dog", "\ufeffimage,cat,dog"),
@@ -33,7 +33,7 @@ def test_a_table_is_the_same_with_and_without_a_quote(tmp_path, monkeypatch, see
         path = tmp_path / "labels.csv"
         path.write_bytes(newline.join([heading, *rows, *last]).replace(",", delimiter).encode())
         file = LabelFile(path.name, str(path))
-        [table] = delimited.read(file, lambda cell: cell.endswith(".jpg"), None)
+        [table] = delimited.read(file, lambda cell: cell.endswith(".jpg"))
         columns = [(column.name, column.values, list(column)) for column in table.columns]
         return columns, list(table.lines), table.misfits
 

@@ -86,7 +86,7 @@ def test_a_formula_without_a_result_is_not_taken_for_no_label(trees, formula):
 
 def test_a_failed_formula_in_a_csv_is_no_class(trees):
     (trees / "labels.csv").write_text("photo,label\n007,oak\n7,#N/A\n")
-    with pytest.raises(SourceError, match=r'labels.csv:3.*no_label = \["#N/A"\]'):
+    with pytest.raises(SourceError, match=r"labels.csv:3.*#N/A.*`no_label`"):
         plan(trees)
     assert labels_of(plan(trees, labels={"no_label": "#N/A"})) == {"007.jpg": ["oak"], "7.jpg": []}
 

@@ -15,7 +15,7 @@ from image_multilabel.source.files.tree import (
 )
 from image_multilabel.source.formats import folders, pattern, table
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead, named_file
-from image_multilabel.source.tables import files as table_files
+from image_multilabel.source.tables.read import files as table_files
 
 _NEVER_LABELS = re.compile(
     r"submission[^/]*$|(^|/)(readme|licen[cs]e|copying|requirements|changelog|citation)[^/]*$"
@@ -120,7 +120,7 @@ def _read_files(files: list[LabelFile], context: Context) -> LabelsRead:
 
 def _read_rename_table(file: LabelFile, encoding: str | None) -> dict[str, str]:
     # Any cell counts as a key: a header read as a row only renames a label that is never met.
-    names = table_files.read_one(file, bool, encoding)
+    names = table_files.read_one(replace(file, encoding=encoding), bool)
     if len(names.columns) != 2 or names.misfits:
         raise SourceError.of(
             "bad label file",

@@ -53,7 +53,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
 def _rows(file: LabelFile, context: Context) -> Iterator[LabelRow]:
     answered = [(task, answers) for task in file.json if (answers := _answers(task))]
     choices = {choice for _, answers in answered for answer in answers for choice in answer}
-    name_of = _class_names(choices, file, context.settings.labels.tags_column)
+    name_of = _class_names(choices, file, context.settings.labels.tags_columns)
     for task, answers in answered:
         image = _image(task, context.settings.labels.image_column)
         labellings = {tuple(sorted({name_of[c] for c in a if c in name_of})) for a in answers}
@@ -81,15 +81,17 @@ def _answers(task: dict[str, Any]) -> list[set[_Choice]]:
     ]
 
 
-def _class_names(choices: set[_Choice], file: LabelFile, only: str | None) -> dict[_Choice, str]:
+def _class_names(
+    choices: set[_Choice], file: LabelFile, named: tuple[str, ...]
+) -> dict[_Choice, str]:
     controls = sorted({control for control, _ in choices})
     if not controls:
         cause = "no annotation in this Label Studio export has choices"
         raise SourceError.of("no labels", file.name, cause, "For boxes, export as COCO instead.")
-    if only and only not in controls:
+    if only := next((name for name in named if name not in controls), None):
         cause = f"`tags_column` names the choices {quote(only)}, which are not there"
         raise SourceError.of("bad setting", file.name, cause, suggest(only, controls))
-    choices = {choice for choice in choices if only in (None, choice[0])}
+    choices = {choice for choice in choices if not named or choice[0] in named}
     # "Yes" to one question is not "Yes" to another.
     clash = len({name for _, name in choices}) < len(choices)
     return {choice: ": ".join(choice) if clash else choice[1] for choice in choices}

@@ -2,15 +2,27 @@
 
 import re
 
-from image_multilabel.problems import Problem, SourceError, listing, quote
-from image_multilabel.settings import toml_value
+from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelsRead, setting
-from image_multilabel.source.tables import files as table_files
-from image_multilabel.source.tables import reading, roles, typed, vocabulary
+from image_multilabel.source.formats import folders
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    LabelsRead,
+    Question,
+    UnsettledError,
+)
+from image_multilabel.source.tables import spec, vocabulary
+from image_multilabel.source.tables.apply.rows import apply
+from image_multilabel.source.tables.infer import left_out, roles
+from image_multilabel.source.tables.infer.roles import could_be_labels
+from image_multilabel.source.tables.infer.specs import infer
+from image_multilabel.source.tables.read import files as table_files
+from image_multilabel.source.tables.read import typed
 from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.tables.values import ambiguous
 
 _LABEL_TABLE = re.compile(r"(labels?|annotations|train)\.(csv|tsv|xlsx|jsonl|parquet)$", re.I)
 _CLASS_LIST = re.compile(r"(^|/)(classes|class_?names|label_?map|categories|names)\.\w+$", re.I)
@@ -33,20 +45,21 @@ def _describes_one_image(name: str, context: Context) -> bool:
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
-    used, warnings = [], []
-    found: list[tuple[Table, Column]] = []
-    unmatched: list[Table] = []
-    for file in files:
-        tables = _tables_in(file, context)
-        matched = [(t, column) for t in tables if (column := _images_of(t, file, context))]
-        if matched:
-            used.append(file)
-        elif not context.detecting:
-            raise _names_no_image(tables[0], context) if tables else _holds_no_table(file)
-        elif not tables and _LABEL_TABLE.search(file.name):
+    tables_of = {file: _tables_in(file, context) for file in files}
+    file_of = {id(table): file for file, tables in tables_of.items() for table in tables}
+    tables = [table for own in tables_of.values() for table in own]
+    keys = [_images_of(table, file_of[id(table)], context) for table in tables]
+    if not any(keys) or not context.detecting:
+        keys = [key or _folders_of(table, context) for table, key in zip(tables, keys, strict=True)]
+    found = [(table, key) for table, key in zip(tables, keys, strict=True) if key]
+    unmatched = [table for table, key in zip(tables, keys, strict=True) if not key]
+    used = list(dict.fromkeys(file_of[id(table)] for table, _ in found))
+    for file, own in tables_of.items():
+        if not context.detecting and file not in used:
+            raise _names_no_image(own[0], context) if own else _holds_no_table(file)
+        if not own and _LABEL_TABLE.search(file.name):
             raise _holds_no_table(file)
-        found += matched
-        unmatched += [table for table in tables if all(table is not other for other, _ in matched)]
+    warnings = []
     for table in unmatched:
         _refuse_missing_join(found, table, context)
         if context.detecting and _looks_like_labels(table, only_hope=not found):
@@ -55,15 +68,15 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
             cause = "it seems to give splits, but names no image, and is not used"
             remedy = "To use them, write each image's name beside train, validation or test."
             warnings.append(Problem("unused splits", table.file, None, cause, remedy))
-    return LabelsRead(_read_all(found, context), used, tuple(warnings))
+    return LabelsRead.combined(LabelsRead([], used, tuple(warnings)), _read_all(found, context))
 
 
 def read_frame(frame: object, context: Context) -> LabelsRead:
     table = typed.from_frame(frame)
     if not table.lines or not table.columns:
         raise SourceError.of("no labels", "table", "the DataFrame is empty", "Give it rows.")
-    if column := roles.image_column(table, context):
-        return LabelsRead(_read_all([(table, column)], context), [])
+    if column := roles.image_column(table, context) or roles.folder_column(table, context):
+        return _read_all([(table, column)], context)
     raise _names_no_image(table, context)
 
 
@@ -78,7 +91,7 @@ def _tables_in(file: LabelFile, context: Context) -> list[Table]:
         return looks_right or bool(context.images.find(cell, folder))
 
     try:
-        return table_files.read(file, is_key, context.settings.labels.encoding)
+        return table_files.read(file, is_key)
     except SourceError:
         if context.detecting and ending(file.name) == "txt" and not _mentions_images(file, context):
             return []
@@ -104,35 +117,19 @@ def _images_of(table: Table, file: LabelFile, context: Context) -> Column | None
     return column
 
 
-def _read_all(found: list[tuple[Table, Column]], context: Context) -> list[Labelling]:
-    settings = context.settings.labels
-    named = [settings.join.on] if settings.join else settings.columns or [settings.tags_column]
-    wanted = list(filter(None, named))
-    # A competition's test.csv has every column but the labels.
-    has_labels = [not wanted or any(map(table.find, wanted)) for table, _ in found]
-    files = {table.file for table, _ in found}
-    tables = [
-        _assign(table, images, files, context)
-        if labelled or not any(has_labels)
-        else reading.Columns(table, images, roles.split_column(table, context))
-        for (table, images), labelled in zip(found, has_labels, strict=True)
-    ]
-    if context.detecting:
-        _refuse_different_subjects(tables)
-    return reading.read_all(tables, context)
+def _folders_of(table: Table, context: Context) -> Column | None:
+    """A list of the class folders, or of their names in words, labels nothing."""
+    is_named = not context.detecting or context.settings.labels.image_column is not None
+    if is_named or (table.has_header and _looks_like_labels(table, only_hope=True)):
+        return roles.folder_column(table, context)
+    return None
 
 
-def _assign(table: Table, images: Column, files: set[str], context: Context) -> reading.Columns:
-    """Beside other `files`, a table whose labels are unclear may be one to leave out."""
-    try:
-        return reading.assign(table, images, context)
-    except SourceError as error:
-        others = sorted(files - {table.file})
-        has_labels = any(map(_could_be_labels, table.columns))
-        if has_labels or not others or error.problems[0].kind != "ambiguous labels":
-            raise
-        way_out = f"  If it has no labels, list the tables that do {setting('files', others)}"
-        raise SourceError(p._replace(remedy=p.remedy + way_out) for p in error.problems) from None
+def _read_all(found: list[tuple[Table, Column]], context: Context) -> LabelsRead:
+    specs = infer(found, context)
+    labellings = [apply(one, context.settings) for one in specs]
+    warnings = left_out.warnings(specs, context.settings.labels)
+    return LabelsRead(labellings, [], tuple(warnings), spec.pinned(specs))
 
 
 def _refuse_missing_join(found: list[tuple[Table, Column]], other: Table, context: Context) -> None:
@@ -141,40 +138,15 @@ def _refuse_missing_join(found: list[tuple[Table, Column]], other: Table, contex
     if settings.join or settings.columns or settings.tags_column or not other.has_header:
         return
     for table, images in found:
-        if any(_could_be_labels(column) for column in table.columns if column is not images):
+        if any(could_be_labels(column) for column in table.columns if column is not images):
             continue
         for key in (column for column in table.columns if column is not images and column.name):
             twin = other.find(key.name)
             shared = twin and not set(twin.values).isdisjoint(key.values)
-            if shared and any(_could_be_labels(c) for c in other.columns if c is not twin):
-                join = f"join = {{ file = {toml_value(other.file)}, on = {toml_value(key.name)} }}"
-                raise SourceError.of(
-                    "ambiguous labels",
-                    table.file,
-                    f"{quote(key.name)} may be the label, or lead to the labels in {other.file}",
-                    f"For those, write {join}, and otherwise {setting('tags_column', key.name)}",
-                )
-
-
-def _refuse_different_subjects(tables: list[reading.Columns]) -> None:
-    """Tables that were only found must be about the same thing to make one dataset."""
-    names = {one.table.file: [c.name for c in one.labels.columns] for one in tables if one.labels}
-
-    def subjects(file: str) -> set[str]:
-        return {"" if vocabulary.names_labels(name) else name for name in names[file]}
-
-    likeliest = max(
-        names, key=lambda f: (len(names[f]), "train" in f.lower(), "" in subjects(f)), default=""
-    )
-    if rivals := [file for file in names if subjects(file).isdisjoint(subjects(likeliest))]:
-        rest = [one.table.file for one in tables if one.table.file not in rivals]
-        raise SourceError.of(
-            "ambiguous labels",
-            rivals[0],
-            f"its labels would be {listing(names[rivals[0]])}, and those of {likeliest} are "
-            f"{listing(names[likeliest])}",
-            f"List the tables to use {setting('files', rest)}",
-        )
+            if shared and any(could_be_labels(c) for c in other.columns if c is not twin):
+                cause = f"{quote(key.name)} may be the label, or lead to the labels in {other.file}"
+                join = {"labels.join": {"file": other.file, "on": key.name}}
+                raise ambiguous(table.file, cause, [join, {"labels.tags_column": key.name}])
 
 
 def _looks_like_labels(table: Table, only_hope: bool) -> bool:
@@ -183,20 +155,13 @@ def _looks_like_labels(table: Table, only_hope: bool) -> bool:
     if not others:
         return False
     if images and _has_file_names(images):
-        return only_hope or not table.has_header or any(map(_could_be_labels, others))
+        return only_hope or not table.has_header or any(map(could_be_labels, others))
     if ending(table.file) in ("txt", "json") or _CLASS_LIST.search(table.file):
         return False
     if images and vocabulary.is_key_header(images.name) and vocabulary.names_images(images.name):
-        return only_hope or any(map(_could_be_labels, others))
+        return only_hope or any(map(could_be_labels, others))
     named_so = vocabulary.names_labels(table.file) or "train" in table.file.lower()
-    return only_hope and (named_so or any(map(_could_be_labels, others)))
-
-
-def _could_be_labels(column: Column) -> bool:
-    cells = list(filter(None, column.values[:10]))
-    return vocabulary.names_labels(column.name) or (
-        bool(cells) and all(map(vocabulary.meaning, cells))
-    )
+    return only_hope and (named_so or any(map(could_be_labels, others)))
 
 
 def _has_file_names(column: Column) -> bool:
@@ -209,16 +174,18 @@ def _names_no_image(table: Table, context: Context) -> SourceError:
     column = table.column(name, "image_column") if name else roles.likely_image_column(table)
     cell = next(iter(column or table.columns[0]))
     similar = context.images.namesake(cell) or context.images.names[0]
-    by_folder = ", or for class folders write there: pattern = '([^/]+)/[^/]+$'"
-    return SourceError.of(
-        "missing image",
-        table.file,
+    cause = (
         f"no cell of this table names an image: it has {quote(cell)}, "
-        f"and the images have names like {quote(similar)}",
-        "Correct the names or `images.paths`. If the labels are elsewhere, name their table in "
-        f"`files` under [labels]{by_folder if len(context.images.folders) > 1 else '.'}",
-        table.lines[0],
+        f"and the images have names like {quote(similar)}"
     )
+    remedy = (
+        "Correct the names or `images.paths`. If the labels are elsewhere, name their table in "
+        "`files` under [labels]."
+    )
+    problem = Problem("missing image", table.file, table.lines[0], cause, remedy)
+    if len(context.images.folders) < 2 or not context.detecting:
+        return SourceError([problem])
+    return UnsettledError(Question(problem, [{"labels.layout": folders.NAME}]))
 
 
 def _holds_no_table(file: LabelFile) -> SourceError:

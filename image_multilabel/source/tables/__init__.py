@@ -1,1 +1,1 @@
-"""Tables of any file type and dialect, and what their columns mean."""
+"""Tables, in three steps: `read` makes a `Table`, `infer` a `TableSpec`, and `apply` the labels."""

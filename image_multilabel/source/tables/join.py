@@ -3,12 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.settings import Join
 from image_multilabel.source.labelling import Context, LabelRow, named_file
-from image_multilabel.source.tables import files
+from image_multilabel.source.tables.read import files
 from image_multilabel.source.tables.table import Column, Table
 
 
@@ -26,7 +24,9 @@ def join(table: Table, images: Column, setting: Join, context: Context) -> Joine
     key = table.column(setting.on, "join.on")
     keys = set(key.values) - {""}
     file = named_file(context.tree, setting.file, "join.file")
-    other = files.read_one(file, keys.__contains__, context.settings.labels.encoding)
+    other = files.read_one(
+        replace(file, encoding=context.settings.labels.encoding), keys.__contains__
+    )
     partners: dict[str, list[int]] = {}
     for row, cell in enumerate(other.column(setting.on, "join.on")):
         partners.setdefault(cell, []).append(row)
@@ -46,15 +46,5 @@ def join(table: Table, images: Column, setting: Join, context: Context) -> Joine
             alone.append(LabelRow(images.values[images.codes[row]], problem, line))
     if not left:
         raise SourceError(row.labels for row in alone if isinstance(row.labels, Problem))
-    second = _take(other, right)
-    return Joined(_take(table, left), second, second.column(setting.on, "join.on"), alone)
-
-
-def _take(table: Table, rows: list[int]) -> Table:
-    chosen = np.array(rows, np.int64)
-    return replace(
-        table,
-        columns=[column.take(chosen) for column in table.columns],
-        lines=[table.lines[row] for row in rows],
-        misfits={new: table.misfits[old] for new, old in enumerate(rows) if old in table.misfits},
-    )
+    second = other.take(right)
+    return Joined(table.take(left), second, second.column(setting.on, "join.on"), alone)

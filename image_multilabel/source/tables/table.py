@@ -6,7 +6,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
@@ -53,6 +53,13 @@ class Column:
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return type(self)(self.name, [self.values[code] for code in used], codes)
 
+    def recoded(self, cells: Iterable[str], name: str | None = None) -> Self:
+        """The column with each of `values` replaced by one of `cells`, which may repeat."""
+        merged: dict[str, int] = {}
+        new_codes = [merged.setdefault(cell, len(merged)) for cell in cells]
+        codes = np.array(new_codes, self.codes.dtype)[self.codes]
+        return type(self)(name or self.name, list(merged), codes)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -65,12 +72,34 @@ class Table:
     sheet: str = ""
     misfits: Mapping[int, int] = field(default_factory=dict)
     """For each row with more or fewer cells than the header, how many more."""
+    nullable: frozenset[str] = frozenset()
+    """The names of the columns whose blanks were nulls, and not empty texts."""
+
+    def take(self, rows: list[int]) -> Self:
+        chosen, misfits = np.array(rows, np.int64), self.misfits
+        return replace(
+            self,
+            columns=[column.take(chosen) for column in self.columns],
+            lines=[self.lines[row] for row in rows],
+            misfits={new: misfits[old] for new, old in enumerate(rows) if old in misfits},
+        )
 
     def find(self, name: str) -> Column | None:
-        for fold in (str, str.casefold):
-            if found := [column for column in self.columns if fold(column.name) == fold(name)]:
-                return found[0] if len(found) == 1 else None
-        return None
+        found = self._by_name.get((False, name)) or self._by_name.get((True, name.casefold()), [])
+        return found[0] if len(found) == 1 else None
+
+    def find_all(self, names: Iterable[str]) -> list[Column]:
+        """Those of the named columns that the table has."""
+        return list(dict.fromkeys(filter(None, map(self.find, names))))
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[bool, str], list[Column]]:
+        """The key says whether letter case is ignored."""
+        found = defaultdict(list)
+        for column in self.columns:
+            found[False, column.name].append(column)
+            found[True, column.name.casefold()].append(column)
+        return dict(found)
 
     def column(self, name: str, key: str) -> Column:
         """The column that the setting `key` names."""
@@ -196,8 +225,5 @@ class _ColumnBuilder:
         cells = self._distinct or list(self._code_of)
         codes = np.asarray(self._codes) if self._codes else np.arange(len(cells), dtype=np.uint32)
         values = tidy_all(cells)
-        if values == cells:
-            return Column(name, values, codes)
-        merged: dict[str, int] = {}
-        new_codes = [merged.setdefault(value, len(merged)) for value in values]
-        return Column(name, list(merged), np.array(new_codes, codes.dtype)[codes])
+        column = Column(name, cells, codes)
+        return column if values == cells else column.recoded(values)

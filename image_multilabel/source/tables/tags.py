@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from image_multilabel.problems import SourceError, quote
+from image_multilabel.problems import quote
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import setting
+from image_multilabel.source.labelling import UnsettledError
 from image_multilabel.source.tables import lists
+from image_multilabel.source.tables.values import ambiguous
 from image_multilabel.source.tables.vocabulary import NUMBER, names_one_label
 
 NONE = ""
@@ -119,12 +120,9 @@ def _refuse_doubtful_mark(cells: list[str], marks: list[str], hints: Hints) -> N
         )
         by_space = " " in tag and (lists.all_numbers(tag) or (stray and _are_all(tag, " ", names)))
         if by_mark or by_space:
-            raise SourceError.of(
-                "ambiguous labels",
-                hints.file,
-                f"tags are separated by {quote(mark)}, but {quote(tag)} looks like several too",
-                f"Use one separator. If that is one name, say so {setting('separator', mark)}",
-            )
+            cause = f"tags are separated by {quote(mark)}, but {quote(tag)} looks like several too"
+            remedy = "That keeps it as one name; otherwise use one separator in the table."
+            raise ambiguous(hints.file, cause, [{"labels.separator": mark}], remedy)
     # "tench, Tinca tinca": many cells have commas, and their parts never meet again.
     sample = marked[:_SAMPLE]
     recurring = sum(any(uses[tag] > 1 for tag in split(cell, mark) or ()) for cell in sample)
@@ -138,10 +136,6 @@ def _are_all(cell: str, separator: str, names: set[str]) -> bool:
     return len(parts) > 1 and names.issuperset(parts)
 
 
-def _one_or_several(file: str, cells: Collection[str], separator: str) -> SourceError:
-    return SourceError.of(
-        "ambiguous labels",
-        file,
-        f"{quote(min(cells))} may be one class or several",
-        f'For one, write separator = "", and for several write {setting("separator", separator)}',
-    )
+def _one_or_several(file: str, cells: Collection[str], separator: str) -> UnsettledError:
+    cause = f"{quote(min(cells))} may be one class or several"
+    return ambiguous(file, cause, [{"labels.separator": one} for one in (separator, NONE)])

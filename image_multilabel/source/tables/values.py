@@ -1,30 +1,43 @@
 """Reads cells as positive, negative or unknown."""
 
+import itertools
 from collections.abc import Collection, Sequence
 
-from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.problems import Problem, quote
 from image_multilabel.settings import LabelSettings, Meaning, toml_value
+from image_multilabel.source.labelling import Question, SettingLines, UnsettledError
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.table import Column, Table
 
 BLANK = ""
 _IN_DOUBT = ("-1", BLANK)
+_MOST_WORDS = 4
 
 
 class Values:
-    """What cells mean: `labels.values` first, then the usual words."""
+    """What cells mean: `labels.values` first, then `labels.threshold`, then the usual words."""
 
     def __init__(self, settings: LabelSettings) -> None:
         self._given = settings.values
         self._by_key = {vocabulary.value_key(cell): m for cell, m in settings.values.items()}
+        self.threshold = settings.threshold
 
     def given(self, cell: str) -> Meaning | None:
         return self._given.get(cell) or self._by_key.get(vocabulary.value_key(cell))
 
     def of(self, cell: str) -> Meaning | None:
         """None for a bad cell. Call `refuse_doubt` on the table first."""
+        if given := self.given(cell):
+            return given
+        if self.threshold is not None and (number := vocabulary.number(cell)) is not None:
+            return "positive" if number >= self.threshold else "negative"
         in_doubt = vocabulary.value_key(cell) in _IN_DOUBT
-        return self.given(cell) or vocabulary.meaning(cell) or ("negative" if in_doubt else None)
+        return vocabulary.meaning(cell) or ("negative" if in_doubt else None)
+
+    def score(self, cell: str) -> float:
+        """The cell's number. A word, or a cell in `labels.values`, is 1 if positive and else 0."""
+        number = None if self.given(cell) else vocabulary.number(cell)
+        return float(self.of(cell) == "positive") if number is None else number
 
     def refuse_doubt(self, table: Table, columns: Sequence[Column], *, gaps: bool = False) -> None:
         """Blank or -1 is negative only where nothing else is. `gaps`: some labels have no row."""
@@ -37,21 +50,61 @@ class Values:
                 if not short_rows_only and self.of(cell) == "negative":
                     found.setdefault(vocabulary.value_key(cell), (column, cell))
         negatives = found.keys() | ({BLANK} if gaps and self.of(BLANK) == "negative" else set())
+        if any(key.startswith("-") and key != "-1" and vocabulary.number(key) for key in found):
+            negatives.discard("-1")  # One score among others below zero.
         undecided = [key for key in _IN_DOUBT if key in negatives and not self.given(key)]
-        if len(negatives) < 2 or not undecided:
-            return
-        problems = []
-        remedy = f"To settle it, {ask(undecided)}"
-        for key in undecided:
-            if key in found:
-                column, cell = found[key]
-                line = table.lines[column.rows_with([cell])[0]]
-                subject = f"{quote(cell) if cell else 'a blank'} in column {quote(column.name)}"
-            else:
-                line, subject = None, "a class that has no row for an image"
-            cause = f"{subject} may mean negative or unknown, since the table has other negatives"
-            problems.append(Problem("ambiguous labels", table.file, line, cause, remedy))
-        raise SourceError(problems)
+        if len(negatives) > 1 and undecided:
+            raise _in_doubt(table, {key: found.get(key) for key in undecided})
+
+
+def _in_doubt(table: Table, examples: dict[str, tuple[Column, str] | None]) -> UnsettledError:
+    subjects: list[str] = []
+    first_line = None
+    for example in examples.values():
+        if example is None:
+            subjects.append("a class that has no row for an image")
+            continue
+        column, cell = example
+        line = table.lines[column.rows_with([cell])[0]]
+        place = f" at {table.file}:{line}" if subjects else ""
+        subjects.append(
+            f"{quote(cell) if cell else 'a blank'} in column {quote(column.name)}{place}"
+        )
+        first_line = first_line or line
+    cause = (
+        f"{' and '.join(subjects)} may mean negative or unknown, "
+        "since the table has other negatives"
+    )
+    choices = itertools.product(["unknown", "negative"], repeat=len(examples))
+    answers = [{"labels.values": dict(zip(examples, one, strict=True))} for one in choices]
+    return ambiguous(table.file, cause, answers, line=first_line)
+
+
+def ambiguous(
+    file: str,
+    cause: str,
+    answers: Sequence[SettingLines],
+    remedy: str = "",
+    line: int | None = None,
+) -> UnsettledError:
+    return UnsettledError(Question(Problem("ambiguous labels", file, line, cause, remedy), answers))
+
+
+def readings_of(words: Collection[str], *, has_positives: bool) -> list[SettingLines]:
+    """Lines that give a meaning to a few words in class columns, the likeliest first."""
+    if not 0 < len(words) <= _MOST_WORDS:
+        return []
+    hinted = {word: vocabulary.likely_meaning(word) for word in sorted(words)}
+    unclear = [word for word, meaning in hinted.items() if not meaning]
+    has_positives |= "positive" in hinted.values()
+    choices: list[dict[str, str]]
+    if not unclear:
+        choices = [{}]
+    elif has_positives:
+        choices = [dict.fromkeys(unclear, one) for one in ("unknown", "positive", "negative")]
+    else:
+        choices = [dict.fromkeys(unclear, "negative") | {word: "positive"} for word in unclear]
+    return [{"labels.values": hinted | choice} for choice in choices]
 
 
 def ask(cells: Collection[str]) -> str:

@@ -1,5 +1,6 @@
 """What people write in headers and cells. Names are compared as their words, in lower case."""
 
+import math
 import re
 import unicodedata
 
@@ -13,6 +14,12 @@ _POSITIVE = {
 _NEGATIVE = {
     *("false", "no", "n", "unchecked", "falsch", "nein", "faux", "non", "falso", "onwaar"),
     *("fałsz", "нет", "ложь"),
+}
+# Too unsure to be taken unasked, and likely enough to be suggested.
+_LIKELY: dict[str, Meaning] = {
+    **dict.fromkeys(["t", "+", "p", "pos", "positive", "present", "on", "j", "si"], "positive"),
+    **dict.fromkeys(["f", "-", "neg", "negative", "absent", "off"], "negative"),
+    **dict.fromkeys(["?", "u", "unknown", "unsure", "uncertain", "na", "n/a", "nan"], "unknown"),
 }
 _SMALL_NUMBER = re.compile(r"([+\-−]?)([01])(?:[.,]0+)?(?:[eE]\+?0+)?")
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
@@ -47,6 +54,12 @@ _BOOKKEEPING = {
     "region count",
     "region id",
 }
+_OUTLINE = {"segmentation", "mask", "rle", "pixels", "encodedpixels", "polygon", "bbox", "box"}
+_COORDINATE = re.compile(
+    r"((b?box|bb) ?)?((min|max|center|centre|c) ?[xy]|[xy]( ?(min|max|center|centre|c))?"
+    r"|w|h|width|height|left|top|right|bottom|b?box)"
+)
+_DIGEST = re.compile(r"(md5|sha-?\d+|crc32)[ _-]?(hash|sum)?|hash", re.IGNORECASE)
 _ROW_NUMBER = {"", "unnamed", "index", "idx", "id", "no", "nr", "row", "level"}
 _SPLIT = {"split", "subset", "set", "partition", "usage", "dataset", "data set", "phase", "stage"}
 _HELD_OUT = {"is valid", "is val", "is validation", "is test", "is train", "is training"}
@@ -61,11 +74,26 @@ def meaning(cell: str) -> Meaning | None:
     return "negative" if key == "0" or key in _NEGATIVE else None
 
 
+def likely_meaning(cell: str) -> Meaning | None:
+    return _LIKELY.get(value_key(cell))
+
+
+def number(cell: str) -> float | None:
+    """With a decimal point or a decimal comma. None for anything else, or past a float32."""
+    found = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else math.inf
+    return found if abs(found) < 1e38 else None
+
+
+def likely_threshold(highest: float) -> float:
+    """Half of a share, or of the most votes."""
+    return 0.5 if highest <= 1 else math.ceil(highest / 2)
+
+
 def value_key(cell: str) -> str:
     """One spelling for cells that are the same value, such as -1, -1.0 and -1,0."""
     cell = unicodedata.normalize("NFKC", cell)  # Full-width digits and letters.
-    if number := _SMALL_NUMBER.fullmatch(cell):
-        return "-1" if number[1] in ("-", "−") and number[2] == "1" else number[2]
+    if small := _SMALL_NUMBER.fullmatch(cell):
+        return "-1" if small[1] in ("-", "−") and small[2] == "1" else small[2]
     return cell.casefold()
 
 
@@ -99,6 +127,24 @@ def names_one_label(header: str) -> bool:
 
 def names_metadata(header: str) -> bool:
     return not _METADATA.isdisjoint(words(header)) and not names_labels(header)
+
+
+def names_no_class(header: str) -> bool:
+    """Whether the heading is that of metadata, or of an id such as a patient's."""
+    is_id = not (_IDENTIFIER - {"name"}).isdisjoint(words(header)) and not names_labels(header)
+    return is_id or names_metadata(header)
+
+
+def names_outlines(header: str) -> bool:
+    return not _OUTLINE.isdisjoint(words(header))
+
+
+def names_coordinates(header: str) -> bool:
+    return bool(_COORDINATE.fullmatch(_phrase(header)))
+
+
+def names_digests(header: str) -> bool:
+    return bool(_DIGEST.fullmatch(header))
 
 
 def names_bookkeeping(header: str) -> bool:

@@ -1,4 +1,4 @@
-"""Excel workbooks: a table for each visible sheet."""
+"""Excel and OpenDocument workbooks: a table for each visible sheet."""
 
 import io
 import posixpath
@@ -14,39 +14,37 @@ import python_calamine as calamine
 from image_multilabel import limits
 from image_multilabel.problems import SourceError
 from image_multilabel.source.labelling import LabelFile, past_limit
-from image_multilabel.source.tables import header, table
-from image_multilabel.source.tables.header import IsKey
+from image_multilabel.source.tables import table
+from image_multilabel.source.tables.read import header, open_document
+from image_multilabel.source.tables.read.header import IsKey
+from image_multilabel.source.tables.read.open_document import Place, Unseen
 from image_multilabel.source.tables.table import Line, Table
 
 _CELL_REFERENCE = re.compile(rb'\br="([A-Z]{1,3})(\d+)"')
 _FORMULA_OR_ERROR = re.compile(rb'<(\w+:)?f[ >/]|t="e"')
 _BLOCK_BYTES = 2**22
 
-_Failures = dict[tuple[int, int], str]
-"""What a spreadsheet shows for each formula without a result, by row and column from 0."""
 
-
-def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
+def read(file: LabelFile, is_key: IsKey) -> list[Table]:
     data = file.read()
     try:
-        failures: dict[str, _Failures] = {}
-        if zipfile.is_zipfile(io.BytesIO(data)):
-            _check_size(file.name, archive := zipfile.ZipFile(io.BytesIO(data)))
-            failures = {name: _failures(archive, part) for name, part in _parts(archive).items()}
+        unseen = _survey(file.name, data)
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = calamine.SheetVisibleEnum.Visible
         sheets = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible]
         tables = []
         for sheet in sheets:
-            lines = _lines(workbook.get_sheet_by_name(sheet), failures.get(sheet, {}))
+            lines = _lines(workbook.get_sheet_by_name(sheet), unseen.get(sheet, Unseen()))
             if len(sheets) > 1:
                 tables.append(header.gather(f"{file.name}[{sheet}]", lines, is_key, sheet=sheet))
             else:
                 tables.append(header.gather(file.name, lines, is_key))
         return tables
+    except SourceError:
+        raise
     except (
         *(calamine.CalamineError, zipfile.BadZipFile, zlib.error),
-        *(ElementTree.ParseError, KeyError),
+        *(ElementTree.ParseError, KeyError, ValueError),
     ) as error:
         raise SourceError.of(
             "bad label file",
@@ -56,14 +54,24 @@ def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
         ) from None
 
 
-def _lines(sheet: calamine.CalamineSheet, failures: _Failures) -> Iterator[Line]:
+def _survey(file: str, data: bytes) -> dict[str, Unseen]:
+    """For each sheet, what calamine will miss. Refuses a workbook that is too large to load."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return {}
+    _check_size(file, archive := zipfile.ZipFile(io.BytesIO(data)))
+    if open_document.CONTENT in archive.namelist():
+        return open_document.survey(file, archive)
+    return {name: Unseen(_failures(archive, part)) for name, part in _parts(archive).items()}
+
+
+def _lines(sheet: calamine.CalamineSheet, unseen: Unseen) -> Iterator[Line]:
     """As a person sees them. To calamine, failed formulas and most of a merged cell are blank."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (row, column), shown in failures.items():
+    for (row, column), shown in unseen.failures.items():
         rows += ([] for _ in range(len(rows), row + 1))
         rows[row] += [""] * (column + 1 - len(rows[row]))
         rows[row][column] = shown
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or unseen.merged:
         for cells in rows[top + 1 : bottom + 1]:
             cells[left : left + 1] = rows[top][left : left + 1]
     return ((number, list(map(table.as_text, row))) for number, row in enumerate(rows, 1))
@@ -84,7 +92,7 @@ def _parts(archive: zipfile.ZipFile) -> dict[str, str]:
     }
 
 
-def _failures(archive: zipfile.ZipFile, part: str) -> _Failures:
+def _failures(archive: zipfile.ZipFile, part: str) -> dict[Place, str]:
     if not any(map(_FORMULA_OR_ERROR.search, _blocks(archive, part))):
         return {}
     failures = {}

@@ -15,6 +15,7 @@ IsKey = Callable[[str], bool]
 """Whether a cell is of the kind that the table's rows are about, such as an image's name."""
 
 SAMPLE_ROWS = 300
+_SIDES_OF_A_BOX = 4
 _IDENTIFIER = re.compile(r"(?=.*\d)[\w\-/.]+")
 
 
@@ -54,7 +55,7 @@ def gather(
     if header is None:
         flags = _only_flags_after(key_column, (cells for _, cells in sample[start:]))
         ragged = len(widths) > 1 and max(widths) > key_column + 2
-        if not flags and (spaced or ragged) and not _are_number_columns(sample[start:]):
+        if not flags and (spaced or ragged) and not _are_columns(sample[start:], key_column):
             width, rows = key_column + 2, _with_tags_joined(rows, key_column + 1, spaced)
         else:
             width = max(len(cells) for _, cells in top[start:])
@@ -114,13 +115,20 @@ def _without_comments(top: list[Line], is_key: IsKey) -> list[Line]:
     return rest
 
 
-def _are_number_columns(lines: list[Line]) -> bool:
-    """In "a.jpg 1 1 2", such as class, species and breed: tags would not repeat."""
-    numbers = [cells[1:] for _, cells in lines]
+def _are_columns(lines: list[Line], key_column: int) -> bool:
+    """Whether the cells after the key are unlike tags, which are of one kind and do not repeat."""
+    rows = [cells[key_column + 1 :] for _, cells in lines]
+    if len(set(map(len, rows))) > 1 or not rows or len(rows[0]) < 2 or rows[0][0][:1] in "[({":
+        return False
+    places = [list(map(vocabulary.number, cells)) for cells in zip(*rows, strict=True)]
+    numeric = [[n for n in place if n is not None] for place in places if None not in place]
+    if len(numeric) < len(places):  # "a.jpg crab 4 9 50 61"
+        return bool(numeric) and any(set(place) == {None} for place in places)
+    numbers = [list(row) for row in zip(*numeric, strict=True)]
     return (
-        len(set(map(len, numbers))) == 1
-        and all(vocabulary.NUMBER.fullmatch(cell) for cells in numbers for cell in cells)
-        and any(len(set(cells)) < len(cells) for cells in numbers)
+        any(len(set(row)) < len(row) for row in numbers)  # Such as class, species and breed.
+        or any(not number.is_integer() for row in numbers for number in row)
+        or (len(places) >= _SIDES_OF_A_BOX and any(row != sorted(row) for row in numbers[1:]))
     )
 
 
@@ -147,6 +155,10 @@ def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | N
     keys_have_digits = any(_IDENTIFIER.fullmatch(key_of(cells)) for cells in data)
     only_flags = usual_width > key_column + 1 and _only_flags_after(key_column, data)
 
+    def is_label_heading(cell: str) -> bool:
+        is_plain = cell.isalpha() and vocabulary.names_labels(cell)
+        return is_plain and not any(cell in cells for cells in data)
+
     def resembles_data(cells: list[str]) -> bool:
         """A row whose image is missing must be reported, not taken for the header."""
         key = key_of(cells)
@@ -154,6 +166,8 @@ def _locate(sample: list[Line], key_column: int, is_key: IsKey) -> tuple[int | N
             return False
         if IMAGE_NAME.search(key):
             return True
+        if vocabulary.names_digests(key) or any(map(is_label_heading, cells)):
+            return False
         if keys_have_digits and _IDENTIFIER.fullmatch(key):  # So is the class "5_o_Clock_Shadow".
             return not only_flags or any(map(_is_flag, cells[key_column + 1 :])) or len(cells) < 3
         others = [cell for cell in cells if cell != key]

@@ -14,8 +14,9 @@ from image_multilabel.problems import SourceError
 from image_multilabel.source import private_csv
 from image_multilabel.source.files import text
 from image_multilabel.source.labelling import LabelFile, past_limit
-from image_multilabel.source.tables import header, table
-from image_multilabel.source.tables.header import IsKey
+from image_multilabel.source.tables import table
+from image_multilabel.source.tables.read import header
+from image_multilabel.source.tables.read.header import IsKey
 from image_multilabel.source.tables.table import Block, Line, Table
 
 _BLOCK_CHARACTERS = 2**15
@@ -25,52 +26,54 @@ _SPACED_CELL = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _STRAY_QUOTE = 'Close the quote or remove it. A quote inside a quoted cell is written twice: "".'
 
 
-def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
-    data = file.read()
-    encoding = text.detect_encoding(data, file.name, encoding)
-    # Counting is quick, and parsing up to the limit is not.
-    table.check_shape(file.name, max(data.count(b"\n"), data.count(b"\r")), 1)
-    delimiter = _sniff(data, encoding, file.name, is_key)
-    if delimiter != _SPACES and (cells := data.count(delimiter.encode())) > limits.TABLE_CELLS:
+def read(file: LabelFile, is_key: IsKey) -> list[Table]:
+    content = text_of(file)
+    delimiter = _sniff(content, file.name, is_key)
+    if delimiter != _SPACES and (cells := content.count(delimiter)) > limits.TABLE_CELLS:
         raise past_limit(file.name, f"{cells:,} cells", limits.TABLE_CELLS)
 
-    saved_as = "" if encoding.startswith("utf-8") else f", {encoding}"
-    line_is_row = delimiter != _SPACES and not saved_as and b'"' not in data
+    line_is_row = delimiter != _SPACES and '"' not in content
     made = header.gather(
         file.name,
-        _split(lines_of(data, encoding, file.name), delimiter, file.name),
+        _split(lines_of(content, file.name), delimiter, file.name),
         is_key,
         spaced=delimiter == _SPACES,
-        below=partial(_unquoted, data, encoding, file.name, delimiter) if line_is_row else None,
-        description=f"cells between {_DELIMITERS[delimiter]}{saved_as}",
+        below=partial(_unquoted, content, file.name, delimiter) if line_is_row else None,
+        description=f"cells between {_DELIMITERS[delimiter]}",
     )
     _refuse_swallowed_rows(made, delimiter, is_key)
     return [made]
 
 
-def lines_of(data: bytes, encoding: str, file: str) -> Iterator[str]:
-    return itertools.chain.from_iterable(_lines_in(t) for _, t in _stretches(data, encoding, file))
+def text_of(file: LabelFile) -> str:
+    """The text of a file that has a row in each line, with one kind of line end."""
+    content = file.text()
+    if "\r" in content:
+        content = content.replace("\r\n", "\n").replace("\r", "\n")
+    # Counting is quick, and parsing up to the limit is not.
+    table.check_shape(file.name, content.count("\n"), 1)
+    return content
+
+
+def lines_of(content: str, file: str) -> Iterator[str]:
+    return itertools.chain.from_iterable(_lines_in(t) for _, t in _stretches(content, file))
 
 
 def _lines_in(stretch: str) -> Iterator[str]:
     return map(str.lstrip, io.StringIO(stretch), itertools.repeat("\ufeff"))
 
 
-def _stretches(data: bytes, encoding: str, file: str) -> Iterator[tuple[int, str]]:
+def _stretches(content: str, file: str) -> Iterator[tuple[int, str]]:
     """The text in pieces of whole lines, each with the number of its first line."""
-    stream = io.TextIOWrapper(io.BytesIO(data), encoding)
-    number = 1
-    while block := stream.read(_BLOCK_CHARACTERS):
-        finished, newline, unfinished = block.rpartition("\n")
-        if newline:
-            yield number, finished + newline
-            number += block.count("\n")
-        last = unfinished + stream.readline(limits.LINE_CHARACTERS + 1)
-        if len(last) > limits.LINE_CHARACTERS:  # The block's other lines are short.
+    start, number = 0, 1
+    while start < len(content):
+        end = content.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(content)
+        last = max(start, content.rfind("\n", start, end - 1) + 1)
+        if end - last > limits.LINE_CHARACTERS:  # The stretch's other lines are short.
+            number += content.count("\n", start, last)
             raise past_limit(file, "a line of too many characters", limits.LINE_CHARACTERS, number)
-        if last:
-            yield number, last
-            number += 1
+        yield number, content[start:end]
+        start, number = end, number + content.count("\n", start, end)
 
 
 class _Unquoted(NamedTuple):
@@ -98,11 +101,9 @@ class _Unquoted(NamedTuple):
         return Block(numbers, [cells[place::step] for place in range(width)], {})
 
 
-def _unquoted(
-    data: bytes, encoding: str, file: str, delimiter: str, below: int
-) -> Iterator[_Unquoted]:
+def _unquoted(content: str, file: str, delimiter: str, below: int) -> Iterator[_Unquoted]:
     """The lines after the line `below`."""
-    for number, stretch in _stretches(data, encoding, file):
+    for number, stretch in _stretches(content, file):
         if (skipped := below + 1 - number) > 0:
             number, stretch = below + 1, "".join(io.StringIO(stretch).readlines()[skipped:])
         yield _Unquoted(file, delimiter, number, stretch)
@@ -130,11 +131,11 @@ def _split(lines: Iterator[str], delimiter: str, file: str, first_line: int = 1)
         raise SourceError.of("bad label file", file, cause, _STRAY_QUOTE, number) from None
 
 
-def _sniff(data: bytes, encoding: str, file: str, is_key: IsKey) -> str:
+def _sniff(content: str, file: str, is_key: IsKey) -> str:
     """The delimiter that sets the keys apart as cells; failing that, the most regular one."""
     top: list[str] = []
     characters = 0
-    for line in lines_of(data, encoding, file):
+    for line in lines_of(content, file):
         if line.strip():
             top.append(line)
             characters += len(line)

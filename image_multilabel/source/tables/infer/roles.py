@@ -1,15 +1,29 @@
 """Finds the columns that name a table's images and splits."""
 
-from image_multilabel.problems import SourceError, listing, quote
-from image_multilabel.settings import SPLIT_SYNONYMS, split_name
+from collections.abc import Sequence
+from enum import IntEnum, auto
+
+from image_multilabel.problems import listing, quote
+from image_multilabel.settings import SPLIT_SYNONYMS
 from image_multilabel.source.files.text import IMAGE_NAME
-from image_multilabel.source.labelling import Context, setting
-from image_multilabel.source.splits.split_names import words
-from image_multilabel.source.tables import layout, vocabulary
+from image_multilabel.source.labelling import Context
+from image_multilabel.source.tables import kinds, vocabulary
 from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.tables.values import ambiguous
 
 _SAMPLE = 500
 _FEW_ROWS = 5
+
+
+class Rank(IntEnum):
+    """How much a column looks as if it named images, from least to most."""
+
+    UNLIKELY = auto()
+    POSSIBLE = auto()
+    HEADED_AS_IDS = auto()
+    HEADED_AS_IMAGES = auto()
+    FILE_NAMES = auto()
+    FILE_NAMES_HEADED_AS_IMAGES = auto()
 
 
 def image_column(table: Table, context: Context) -> Column | None:
@@ -34,24 +48,47 @@ def image_column(table: Table, context: Context) -> Column | None:
     best = [column for column in best if 2 * scores[column] > max(map(scores.__getitem__, best))]
     if not best:
         return None
-    if layout.counts_rows(best[0]) and any(_rank(c, table) > ranks[best[0]] for c in candidates):
+    if kinds.counts_rows(best[0]) and any(_rank(c, table) > ranks[best[0]] for c in candidates):
         return None  # Row numbers that fit "1.jpg" do not stand in for file names that fit nothing.
     for other in best[1:]:
         for first, second in zip(best[0], other, strict=True):
             if context.images.find(first, folder) != context.images.find(second, folder):
-                raise SourceError.of(
-                    "ambiguous labels",
-                    table.file,
-                    f"several columns name images: {listing(quote(c.name) for c in best)}",
-                    f"Choose {setting('image_column', best[0].name)}",
-                )
+                cause = f"several columns name images: {listing(quote(c.name) for c in best)}"
+                raise ambiguous(table.file, cause, [{"labels.image_column": c.name} for c in best])
     return best[0]
+
+
+def folder_column(table: Table, context: Context) -> Column | None:
+    """The column in which most cells name a folder of images, such as a patient's."""
+    name = context.settings.labels.image_column
+    candidates = [column for column in table.columns if _could_name_images(column, table)]
+
+    def matches(column: Column) -> int:
+        cells = [cell for cell in column.values[:_SAMPLE] if cell.lower() not in SPLIT_SYNONYMS]
+        found = sum(bool(context.images.in_folder(cell)) for cell in cells)
+        # Of a large collection, only some folders may be here.
+        enough = 2 * found > min(len(cells), len(context.images.folders))
+        return found if enough or name is not None else 0
+
+    scores = {c: matches(c) for c in (candidates if name is None else table.find_all([name]))}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else None
+
+
+def could_be_labels(column: Column) -> bool:
+    cells = list(filter(None, column.values[:10]))
+    return vocabulary.names_labels(column.name) or (
+        bool(cells) and all(map(vocabulary.meaning, cells))
+    )
 
 
 def likely_image_column(table: Table) -> Column | None:
     """The column that is meant to name images, whether or not they are there."""
     best = max(table.columns, key=lambda column: _rank(column, table))
-    return best if _rank(best, table) >= 2 and not vocabulary.names_labels(best.name) else None
+    return (
+        best
+        if _rank(best, table) >= Rank.HEADED_AS_IDS and not vocabulary.names_labels(best.name)
+        else None
+    )
 
 
 def split_column(table: Table, context: Context) -> Column | None:
@@ -59,7 +96,7 @@ def split_column(table: Table, context: Context) -> Column | None:
         return table.find(name)
     labels = context.settings.labels
     for column in table.columns:
-        if column.name in (*labels.columns, labels.tags_column):
+        if column.name in (*labels.columns, *labels.tags_columns):
             continue
         cells = {cell.lower() for cell in column.values[:100] if cell}
         known = cells & SPLIT_SYNONYMS.keys()
@@ -73,7 +110,7 @@ def split_column(table: Table, context: Context) -> Column | None:
     return None
 
 
-def refuse_split_among_classes(table: Table, columns: list[Column], context: Context) -> None:
+def refuse_split_among_classes(table: Table, columns: Sequence[Column], context: Context) -> None:
     """A 0/1 column "valid" may mark held-out rows. "train" is a vehicle, unless most have it."""
     names = [column.name for column in columns]
     if len(names) < 2 or context.settings.labels.columns or "invalid" in map(str.lower, names):
@@ -84,38 +121,15 @@ def refuse_split_among_classes(table: Table, columns: list[Column], context: Con
             continue
         marked = column.rows_with(c for c in column.values if vocabulary.meaning(c) == "positive")
         if split != "train" or len(marked) > max(_FEW_ROWS, len(table.lines) * 2 / 3):
-            raise SourceError.of(
-                "ambiguous labels",
-                table.file,
-                f"the column {quote(column.name)} may be a class, or may give the splits",
-                f"For splits, say so {setting('column', column.name, 'splits')}  "
-                f"For a class, {setting('columns', names[:200])}",
+            cause = f"the column {quote(column.name)} may be a class, or may give the splits"
+            raise ambiguous(
+                table.file, cause, [{"splits.column": column.name}, {"labels.columns": names}]
             )
-
-
-def splits_in(column: Column) -> list[str | ValueError]:
-    """For each distinct cell, its split or why it is none."""
-    flags = all(vocabulary.meaning(cell) for cell in column.values if cell)
-    named = [SPLIT_SYNONYMS[word] for word in words(column.name) if word in SPLIT_SYNONYMS]
-
-    def split_of(cell: str) -> str | ValueError:
-        if vocabulary.names_held_out(column.name) or (flags and named):
-            if cell and not vocabulary.meaning(cell):
-                return ValueError("this column holds true or false")
-            if named[0] == "train":
-                return "train" if vocabulary.meaning(cell) == "positive" else "test"
-            return named[0] if vocabulary.meaning(cell) == "positive" else "train"
-        try:
-            return split_name(cell)
-        except ValueError as error:
-            return error
-
-    return [split_of(cell) for cell in column.values]
 
 
 def _could_name_images(column: Column, table: Table) -> bool:
     """Classes and flags are numbers too, and would fit "0.jpg" and "1.jpg"."""
-    if _rank(column, table) >= 3:
+    if _rank(column, table) >= Rank.HEADED_AS_IMAGES or vocabulary.names_digests(column.name):
         return True
     if vocabulary.names_labels(column.name) or vocabulary.names_metadata(column.name):
         return False
@@ -124,15 +138,16 @@ def _could_name_images(column: Column, table: Table) -> bool:
     )
 
 
-def _rank(column: Column, table: Table) -> int:
+def _rank(column: Column, table: Table) -> Rank:
     cells = column.values[:_SAMPLE]
     if 2 * sum(bool(IMAGE_NAME.search(cell)) for cell in cells) > len(cells):
-        return 5 if vocabulary.names_images(column.name) else 4
+        headed = vocabulary.names_images(column.name)
+        return Rank.FILE_NAMES_HEADED_AS_IMAGES if headed else Rank.FILE_NAMES
     flags = len(cells) <= 4 and all(map(vocabulary.meaning, filter(None, cells)))
     if vocabulary.names_images(column.name) and (not flags or column is table.columns[0]):
-        return 3
+        return Rank.HEADED_AS_IMAGES
     if vocabulary.names_identifiers(column.name):
-        return 2
+        return Rank.HEADED_AS_IDS
     if not table.has_header:
-        return 1 if column is table.columns[0] else 0
-    return 0 if layout.counts_rows(column) else 1
+        return Rank.POSSIBLE if column is table.columns[0] else Rank.UNLIKELY
+    return Rank.UNLIKELY if kinds.counts_rows(column) else Rank.POSSIBLE

@@ -5,27 +5,27 @@ from collections.abc import Callable
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.labelling import LabelFile
-from image_multilabel.source.tables import delimited, spreadsheet, typed
-from image_multilabel.source.tables.header import IsKey
+from image_multilabel.source.tables.read import delimited, spreadsheet, typed
+from image_multilabel.source.tables.read.header import IsKey
 from image_multilabel.source.tables.table import Table
 
-READERS: dict[str, Callable[[LabelFile, IsKey, str | None], list[Table]]] = {
+READERS: dict[str, Callable[[LabelFile, IsKey], list[Table]]] = {
     **dict.fromkeys(["csv", "tsv", "tab", "txt"], delimited.read),
-    **dict.fromkeys(["xlsx", "xlsm", "xls"], spreadsheet.read),
+    **dict.fromkeys(["xlsx", "xlsm", "xls", "ods"], spreadsheet.read),
     **dict.fromkeys(["jsonl", "ndjson"], typed.read_json_lines),
     "json": typed.read_json,
     "parquet": typed.read_parquet,
 }
 
 
-def read(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
+def read(file: LabelFile, is_key: IsKey) -> list[Table]:
     """The file's tables that have rows. A file with an unknown ending is read as text."""
     reader = READERS.get(ending(file.name), delimited.read)
-    return [table for table in reader(file, is_key, encoding) if table.lines and table.columns]
+    return [table for table in reader(file, is_key) if table.lines and table.columns]
 
 
-def read_one(file: LabelFile, is_key: IsKey, encoding: str | None) -> Table:
-    if tables := read(file, is_key, encoding):
+def read_one(file: LabelFile, is_key: IsKey) -> Table:
+    if tables := read(file, is_key):
         return tables[0]
     raise SourceError.of(
         "bad label file", file.name, "it holds no rows", "Check that it is the right file."

@@ -3,18 +3,20 @@
 import io
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from image_multilabel import limits
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files import text
 from image_multilabel.source.labelling import LabelFile, invalid_json, past_limit
-from image_multilabel.source.tables import delimited, table
-from image_multilabel.source.tables.header import IsKey
+from image_multilabel.source.tables import lists, table
+from image_multilabel.source.tables.read import delimited
+from image_multilabel.source.tables.read.header import IsKey
 from image_multilabel.source.tables.table import Line, Table, as_text
 
 
-def read_parquet(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
+def read_parquet(file: LabelFile, is_key: IsKey) -> list[Table]:
     import pyarrow.parquet  # Slow to import, and rarely needed here.
 
     try:
@@ -29,19 +31,17 @@ def read_parquet(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[T
             for batch in parquet.iter_batches(batch_size=max(1, 100_000 // len(names)))
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
         )
-        return [table.from_lines(file.name, names, _numbered(rows))]
+        return [_with_null_lists(table.from_lines(file.name, names, _numbered(rows)))]
     except (pyarrow.ArrowException, OSError) as error:
         cause = f"it cannot be read as Parquet: {error}"
         raise SourceError.of("bad label file", file.name, cause, "Write it again.") from None
 
 
-def read_json_lines(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
-    data = file.read()
-    encoding = text.detect_encoding(data, file.name, encoding)
-    table.check_shape(file.name, data.count(b"\n"), 1)
+def read_json_lines(file: LabelFile, is_key: IsKey) -> list[Table]:
+    content = delimited.text_of(file)
 
     def records() -> Iterator[tuple[int, Any]]:
-        for number, line in enumerate(delimited.lines_of(data, encoding, file.name), 1):
+        for number, line in enumerate(delimited.lines_of(content, file.name), 1):
             try:
                 if line.strip():
                     yield number, json.loads(line)
@@ -51,7 +51,7 @@ def read_json_lines(file: LabelFile, is_key: IsKey, encoding: str | None) -> lis
     return [_from_records(file.name, records(), records())]
 
 
-def read_json(file: LabelFile, is_key: IsKey, encoding: str | None) -> list[Table]:
+def read_json(file: LabelFile, is_key: IsKey) -> list[Table]:
     """A list of records, or an object that maps each image to its labels."""
     content = file.json
     if isinstance(content, dict) and any(text.IMAGE_NAME.search(key) for key in content):
@@ -76,7 +76,14 @@ def from_frame(frame: Any) -> Table:
     rows = (
         row for block in blocks for row in block.astype(object).to_numpy(na_value=None).tolist()
     )
-    return table.from_lines("table", [as_text(name) for name in frame.columns], _numbered(rows))
+    names = [as_text(name) for name in frame.columns]
+    return _with_null_lists(table.from_lines("table", names, _numbered(rows)))
+
+
+def _with_null_lists(made: Table) -> Table:
+    """Among texts, a null is how pandas reads a blank. Among lists, it differs from `[]`."""
+    listing = (c for c in made.columns if "" in c.values and lists.are_lists(c.values[:100]))
+    return replace(made, nullable=frozenset(column.name for column in listing))
 
 
 def _from_records(
@@ -84,13 +91,17 @@ def _from_records(
 ) -> Table:
     """Takes the records twice, since any of them may bring a new column."""
     names: dict[str, Any] = {}
+    with_null: set[str] = set()
+    with_blank: set[str] = set()
     for number, record in for_names:
         if not isinstance(record, dict):
             remedy = 'Write each line like {"file_name": "a.jpg", "labels": ["sea"]}.'
             raise SourceError.of("bad label file", file, "this is no JSON object", remedy, number)
         names.update(record)
+        with_null.update(name for name, value in record.items() if value is None)
+        with_blank.update(name for name, value in record.items() if value == "")
     lines = ((n, [as_text(record.get(name)) for name in names]) for n, record in for_cells)
-    return table.from_lines(file, list(names), lines)
+    return table.from_lines(file, list(names), lines, nullable=frozenset(with_null - with_blank))
 
 
 def _numbered(rows: Iterable[Iterable[object]]) -> Iterator[Line]:

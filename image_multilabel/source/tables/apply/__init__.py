@@ -1,0 +1,1 @@
+"""A `TableSpec` to a `Labelling`: reads the cells, and reports those that are bad."""

@@ -1,0 +1,109 @@
+"""What reading class columns and reading tags have in common: the result, and bad rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, count, quote
+from image_multilabel.settings import LabelSettings
+from image_multilabel.source.labelling import Question, SettingLines
+from image_multilabel.source.tables import vocabulary
+from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.tables.values import Values, readings_of
+
+_TOO_COMMON_FOR_A_SLIP = 0.05
+
+
+class Cells(NamedTuple):
+    labels: list[Labels[str]]
+    """For each row."""
+    bad: dict[int, Problem]
+    """By row."""
+    description: str
+    classes: tuple[str, ...] = ()
+    rows_add_up: bool = False
+
+
+def distinct_rows(columns: Sequence[Column]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """One row for each combination of cells, and for every row its combination's place."""
+    combined, bound = np.zeros(len(columns[0].codes), np.int64), 1
+    for column in columns:
+        if bound * len(column.values) > np.iinfo(np.int64).max:
+            combined, bound = np.unique(combined, return_inverse=True)[1], len(combined)
+        combined = combined * len(column.values) + column.codes.astype(np.int64)
+        bound *= len(column.values)
+    _, samples, places = np.unique(combined, return_index=True, return_inverse=True)
+    return samples, places
+
+
+def misfits(table: Table, *, short_is_fine: bool) -> dict[int, Problem]:
+    problems = {}
+    for row, surplus in table.misfits.items():
+        if surplus > 0:
+            cause = f"this row has {count(surplus, 'cell')} more than the header"
+            remedy = "Put quotes round a cell that holds the separator, or name every column."
+        elif not short_is_fine or len(table.misfits) == len(table.lines) > 1:
+            cause = f"this row has {count(-surplus, 'cell')} fewer than the header"
+            remedy = "Fill it in, or put quotes round a heading that holds the separator."
+        else:
+            continue
+        problems[row] = Problem("bad row", table.file, table.lines[row], cause, remedy)
+    return problems
+
+
+def bad_cells(
+    table: Table, columns: Sequence[Column], settings: LabelSettings
+) -> dict[int, Problem]:
+    """By row, the cells that are neither positive nor negative."""
+    values = Values(settings)
+    remedy = (
+        "Correct it, or give its meaning in `values` under [labels] in dataset.toml. "
+        "(If the column is no class, set `columns` or `tags_column`.)"
+    )
+    problems: dict[int, Problem] = {}
+    for column in columns:
+        for row in column.rows_with(cell for cell in column.values if not values.of(cell)):
+            cell = column.values[column.codes[row]]
+            cause = f"{quote(cell)} in column {quote(column.name)} is neither positive nor negative"
+            if row in problems:
+                cause = f"{problems[row].cause}; {cause}"[:500]
+            problems[row] = Problem("bad cell", table.file, table.lines[row], cause, remedy)
+    return problems
+
+
+def question_on_strays(
+    table: Table, columns: Sequence[Column], settings: LabelSettings
+) -> Question | None:
+    """Bad cells that are too many to be slips are a way of writing, which one line can settle."""
+    values = Values(settings)
+    strays: Counter[str] = Counter()
+    sound: list[Column] = []
+    spoilt: list[Column] = []
+    for column in columns:
+        own = {cell: rows for cell, rows in column.counts.items() if not values.of(cell)}
+        strays.update(own)
+        (spoilt if own else sound).append(column)
+    if strays.total() <= max(1, _TOO_COMMON_FOR_A_SLIP * len(table.lines)):
+        return None
+    answers: list[SettingLines] = []
+    numbers = [number for cell in strays if (number := vocabulary.number(cell)) is not None]
+    if len(numbers) == len(strays):
+        answers.append({"labels.threshold": vocabulary.likely_threshold(max(numbers))})
+    elif max(strays.values()) == 1 and not all(map(vocabulary.likely_meaning, strays)):
+        return None
+    has_positives = any(values.of(cell) == "positive" for c in columns for cell in c.values)
+    readings = readings_of(strays, has_positives=has_positives)
+    answers += readings[:1]
+    if sound:
+        answers.append({"labels.columns": [column.name for column in sound]})
+    row = (column := spoilt[0]).rows_with(strays)[0]
+    cause = (
+        f"{quote(column.values[column.codes[row]])} in column {quote(column.name)} is neither "
+        f"positive nor negative, and the table has {count(strays.total(), 'such cell')}"
+    )
+    problem = Problem("bad cell", table.file, table.lines[row], cause, "Or correct the cells.")
+    return Question(problem, [*answers, *readings[1:]])

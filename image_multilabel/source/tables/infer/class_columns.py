@@ -1,0 +1,126 @@
+"""Finds the columns that each stand for one class."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from image_multilabel.problems import SourceError, quote
+from image_multilabel.settings import LabelSettings
+from image_multilabel.source.tables import kinds, tags, vocabulary
+from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.tables.values import Values
+
+_FEW_WORDS = 5
+_LONGEST_MARK = 2
+
+
+def of_flags(columns: Sequence[Column], settings: LabelSettings) -> list[Column]:
+    """Columns of positives and negatives, even with bad cells: those must be reported."""
+    values = Values(settings.model_copy(update={"threshold": None}))
+
+    def share_of_flags(column: Column) -> float:
+        if len(column.values) > kinds.SAMPLE:
+            return 0
+        filled = {cell: rows for cell, rows in column.counts.items() if cell}
+        flags = sum(rows for cell, rows in filled.items() if values.of(cell))
+        return flags / sum(filled.values()) if filled else 0
+
+    shares = [share_of_flags(column) for column in columns]
+    places = [place for place, share in enumerate(shares) if share == 1]
+    if not any(share >= 0.5 for share in shares):
+        return []
+    crosses_only = all(
+        values.of(cell) == "positive" for p in places for cell in columns[p].values if cell
+    )
+
+    def is_class(place: int, column: Column) -> bool:
+        if shares[place] == 1:
+            return True
+        if vocabulary.names_metadata(column.name):
+            return False
+        after_a_class = bool(places) and places[0] < place
+        between_classes = after_a_class and place < places[-1]
+        few_words = len(column.values) <= _FEW_WORDS and not kinds.is_numeric(column)
+        doubtful = shares[place] > 0 and (between_classes or few_words)
+        marks = "" in column.values and few_words and max(map(len, column.values)) <= _LONGEST_MARK
+        one_mark = len(column.values) == 2
+        mistyped = marks and (between_classes or one_mark or (crosses_only and after_a_class))
+        return shares[place] >= 0.5 or doubtful or mistyped or _is_blank_or_soft(column)
+
+    return [column for place, column in enumerate(columns) if is_class(place, column)]
+
+
+def of_scores(columns: Sequence[Column], flags: Sequence[Column], threshold: float) -> list[Column]:
+    """The `flags`, and the shares; without shares, the numbers that can fall below `threshold`."""
+    numeric = [c for c in columns if kinds.numbers(c) and not vocabulary.names_no_class(c.name)]
+    scores = [column for column in numeric if kinds.are_shares(column)]
+    if not scores or not 0 <= threshold <= 1:
+        scores = [column for column in numeric if min(kinds.numbers(column)) < threshold]
+    chosen = {*flags, *scores}
+    return [column for column in columns if column in chosen]
+
+
+def holds_class_ids(column: Column, table: Table, settings: LabelSettings) -> bool:
+    """Whether the only column that looks like a class holds the numbers of classes instead."""
+    if column.name in settings.classes or column.name in settings.rename:
+        return False
+    if (
+        settings.single
+        or settings.separator is not None
+        or set(column.values) & set(settings.classes)
+    ):
+        return True
+    values = Values(settings)
+    strays = [cell for cell in column.values if not values.of(cell)]
+    if not strays:
+        return not table.has_header and "1" in column.values and "0" in column.values
+    if kinds.are_shares(column):
+        return False
+    if vocabulary.names_labels(column.name) or not table.has_header:
+        return True
+    rows = sum(column.counts[cell] for cell in strays)
+    return all(map(str.isdigit, strays)) and rows > max(2, len(column.codes) / 20)
+
+
+def say_the_same(flags: Sequence[Column], column: Column, settings: LabelSettings) -> bool:
+    """Whether the tags in `column` are, in each row, the names of the positive `flags`."""
+    values = Values(settings)
+    positives = [np.array([values.of(cell) == "positive" for cell in f.values]) for f in flags]
+    names = [flag.name.casefold() for flag in flags]
+    no_label = {name.casefold() for name in settings.no_label}
+
+    def agrees(separator: str) -> bool:
+        rows_of: dict[str, list[int]] = {name: [] for name in names}
+        for code, cell in enumerate(column.values):
+            listed = {tag.casefold() for tag in tags.split(cell, separator) or ()}
+            if not listed - no_label <= rows_of.keys():
+                return False
+            for tag in listed & rows_of.keys():
+                rows_of[tag].append(code)
+        return all(
+            np.array_equal(np.isin(column.codes, rows_of[name]), positive[flag.codes])
+            for name, flag, positive in zip(names, flags, positives, strict=True)
+        )
+
+    return any(map(agrees, [tags.LIST, *tags.MARKS, " "]))
+
+
+def refuse_bad_names(table: Table, columns: Sequence[Column]) -> None:
+    seen: set[str] = set()
+    for column in columns:
+        if not column.name or column.name in seen:
+            fault = f"{quote(column.name)} stands twice" if column.name else "a class has no name"
+            raise SourceError.of(
+                "bad label file",
+                table.file,
+                f"in the header, {fault}",
+                "Give each column a name of its own.",
+                table.lines[0] - 1 or None,
+            )
+        seen.add(column.name)
+
+
+def _is_blank_or_soft(column: Column) -> bool:
+    """Blanks alone, or numbers from 0 to 1 with both ends."""
+    found = kinds.numbers(column) if len(column.values) <= kinds.SAMPLE else []
+    return (min(found), max(found)) == (0, 1) if found else not any(column.values)

@@ -1,0 +1,88 @@
+"""Warns of the columns that were left out, and could be the labels."""
+
+from collections.abc import Iterator, Sequence
+
+from image_multilabel.problems import Problem, listing, quote
+from image_multilabel.settings import LabelSettings
+from image_multilabel.source.files.text import IMAGE_NAME
+from image_multilabel.source.labelling import Question, SettingLines
+from image_multilabel.source.tables import kinds, vocabulary
+from image_multilabel.source.tables.infer import class_columns, headerless, layout
+from image_multilabel.source.tables.infer.questions import likely_threshold, names, with_threshold
+from image_multilabel.source.tables.spec import TableSpec, Tags, Wide, pinned
+from image_multilabel.source.tables.table import Column
+
+_KIND = "unused column"
+
+
+def warnings(specs: Sequence[TableSpec], settings: LabelSettings) -> list[Question]:
+    """Each once, however many tables share it. None if the settings name the labels."""
+    if settings.columns or settings.tags_column:
+        return []
+    found: dict[str, Question] = {}
+    for spec in specs:
+        for cause, answers in _doubts(spec, settings):
+            keys = ("labels.columns", "labels.tags_column")
+            as_now = {key: value for key, value in pinned(specs).items() if key in keys}
+            remedy = "Naming the labels, as `init` does, ends this warning."
+            problem = Problem(_KIND, spec.label_table.file, None, cause, remedy)
+            found.setdefault(cause, Question(problem, [*answers, *filter(None, [as_now])]))
+    return list(found.values())
+
+
+def _doubts(spec: TableSpec, settings: LabelSettings) -> Iterator[tuple[str, list[SettingLines]]]:
+    labels = spec.labels
+    if labels is None:
+        return
+    used = listing(map(quote, names(labels.columns)))
+    instead = f"The labels are read from {used}, since {labels.reason}"
+    unused = [
+        column
+        for column in layout.candidates(spec.left_out, spec.label_table)
+        if not vocabulary.names_no_class(column.name) and not IMAGE_NAME.search(column.values[0])
+    ]
+
+    categories = list(filter(kinds.are_categories, unused))
+    if isinstance(labels, Wide):
+        said = labels.columns
+        categories = [c for c in categories if not class_columns.say_the_same(said, c, settings)]
+    if categories:
+        beside = names(labels.named_in) if isinstance(labels, Tags) else []
+        answers: list[SettingLines] = [{"labels.tags_column": categories[0].name}]
+        if len(together := [*beside, *names(categories)]) > 1:
+            answers.append({"labels.tags_column": together})
+        yield f"{_left_out(categories)} could hold classes. {instead}", answers
+
+    votes = list(filter(kinds.are_votes, unused))
+    if scores := list(filter(kinds.are_shares, unused)) or (votes if len(votes) > 1 else []):
+        yield f"{_left_out(scores)} could hold scores or votes. {instead}", [_using(scores, spec)]
+
+    if isinstance(labels, Tags) and not labels.value:
+        for mask in filter(kinds.is_mask, spec.left_out):
+            if "" in mask.values and kinds.commonly_repeats(spec.key, labels.named_in[0]):
+                cause = f"a blank in {quote(mask.name)} may mean that the row's class is absent"
+                yield cause, [{"labels.value_column": mask.name}]
+        if settings.separator is None and (places := headerless.numbered_places(spec.table)):
+            cause = (
+                f"every row has {len(places)} numbers, which are read as tags, "
+                "and may be one column for each attribute"
+            )
+            yield cause, [{"labels.tags_column": places}]
+
+
+def _using(scores: Sequence[Column], spec: TableSpec) -> SettingLines:
+    if isinstance(spec.labels, Tags) and len(scores) == 1:
+        return {"labels.value_column": scores[0].name, "labels.threshold": likely_threshold(scores)}
+    beside = spec.labels.columns if isinstance(spec.labels, Wide) else ()
+    wanted = {*scores, *(beside if kinds.are_shares(scores[0]) else ())}
+    return with_threshold([column for column in spec.label_table.columns if column in wanted])
+
+
+def _left_out(columns: Sequence[Column]) -> str:
+    quoted = listing(map(quote, names(columns)), 10)
+    several = len(columns) > 1
+    return (
+        f"the columns {quoted} are left out, and"
+        if several
+        else f"the column {quoted} is left out, and"
+    )

@@ -1,0 +1,85 @@
+"""What inference asks where a table's labels could be in several places."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from image_multilabel.problems import listing, quote
+from image_multilabel.settings import SPLIT_SYNONYMS
+from image_multilabel.source.labelling import SettingLines, UnsettledError
+from image_multilabel.source.tables import kinds, vocabulary
+from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.tables.values import ambiguous, readings_of
+
+
+class _Likelihood(NamedTuple):
+    """How much a column is like the tags. The first field counts most."""
+
+    named_so: bool
+    holds_names: bool
+    gives_no_splits: bool
+
+    @classmethod
+    def of(cls, column: Column) -> "_Likelihood":
+        is_id = vocabulary.names_identifiers(column.name) or kinds.is_numeric(column)
+        has_splits = any(cell.lower() in SPLIT_SYNONYMS for cell in column.values[:10])
+        return cls(vocabulary.names_labels(column.name), not is_id, not has_splits)
+
+
+def several_could_be(
+    table: Table, key: Column, flags: Sequence[Column], rivals: Sequence[Column]
+) -> UnsettledError:
+    first, *others = sorted(rivals, key=_Likelihood.of, reverse=True)
+    answers: list[SettingLines] = []
+    words = {cell for column in rivals for cell in column.values[:10] if cell}
+    unclear = {word for word in words if not vocabulary.meaning(word)}
+    if others and (len(unclear) <= 2 or all(map(vocabulary.likely_meaning, unclear))):
+        answers += readings_of(unclear, has_positives=False)[:2]  # T and F, or "done" and blank.
+    if len(flags) == 1 and kinds.commonly_repeats(key, flags[0]):
+        answers.append({"labels.tags_column": first.name, "labels.value_column": flags[0].name})
+    answers.append({"labels.tags_column": first.name})
+    if flags:
+        answers.append({"labels.columns": names(flags)})
+    if others:
+        answers.append({"labels.tags_column": names(rivals)})
+    if others and all(map(kinds.numbers, rivals)):
+        scores = with_threshold([c for c in table.columns if c in flags or c in rivals])
+        are_votes = 2 * sum(map(kinds.are_votes, rivals)) > len(rivals)
+        answers.insert(0 if are_votes else len(answers), scores)
+    answers += [{"labels.tags_column": column.name} for column in others[:2]]
+
+    places = [quote(column.name) for column in rivals]
+    places += [f"the 0/1 columns {listing(names(flags))}"] if flags else []
+    cause = f"several columns could be the labels: {listing(places, 20)}"
+    return ambiguous(table.file, cause, answers)
+
+
+def no_threshold(table: Table, columns: Sequence[Column]) -> UnsettledError:
+    shares = list(filter(kinds.are_shares, columns))
+    answers: list[SettingLines] = [{"labels.threshold": 0.5}]
+    if flags := [column for column in columns if column not in shares]:
+        answers.append({"labels.columns": names(flags)})
+    cause = (
+        f"the numbers in {listing(map(quote, names(shares)))} lie between 0 and 1, "
+        "and nothing says from where on they count as positive"
+    )
+    return ambiguous(table.file, cause, answers)
+
+
+def rows_may_not_count(table: Table, labels: Column, score: Column) -> UnsettledError:
+    every_row = {"labels.tags_column": labels.name}
+    by_score = {"labels.value_column": score.name, "labels.threshold": likely_threshold([score])}
+    cause = f"{quote(score.name)} may say which rows count, and holds more than 0 and 1"
+    return ambiguous(table.file, cause, [every_row | by_score, every_row])
+
+
+def with_threshold(columns: Sequence[Column]) -> SettingLines:
+    return {"labels.columns": names(columns), "labels.threshold": likely_threshold(columns)}
+
+
+def likely_threshold(columns: Sequence[Column]) -> float:
+    highest = max((number for column in columns for number in kinds.numbers(column)), default=1)
+    return vocabulary.likely_threshold(highest)
+
+
+def names(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns]

@@ -1,0 +1,162 @@
+"""Infers the specs of all tables together, since they must agree on how tags are written."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from image_multilabel.problems import listing
+from image_multilabel.settings import LabelSettings
+from image_multilabel.source.labelling import Context, Question, UnsettledError
+from image_multilabel.source.tables import join, kinds, lists, tags, vocabulary
+from image_multilabel.source.tables.infer import headerless, layout, roles, unlabelled
+from image_multilabel.source.tables.spec import TableSpec, Tags, Wide
+from image_multilabel.source.tables.table import Column, Table
+from image_multilabel.source.tables.values import ambiguous
+
+
+def infer(found: Sequence[tuple[Table, Column]], context: Context) -> list[TableSpec]:
+    """Each table comes with the column that names its images."""
+    settings = context.settings.labels
+    found = [(headerless.as_named(table, settings), images) for table, images in found]
+    wanted = [settings.join.on] if settings.join else settings.columns or settings.tags_columns
+    # A competition's test.csv has every column but the labels.
+    has_labels = [not wanted or bool(table.find_all(wanted)) for table, _ in found]
+    files = {table.file for table, _ in found}
+    specs = [
+        _beside(files, table, images, context)
+        if labelled or not any(has_labels)
+        else TableSpec(table, images, roles.split_column(table, context))
+        for (table, images), labelled in zip(found, has_labels, strict=True)
+    ]
+    _refuse_absent_columns(specs, context)
+    if context.detecting and not settings.columns and not settings.tags_column:
+        _refuse_different_subjects(specs)
+    return _with_tag_style(unlabelled.marked(specs, context), context)
+
+
+def _beside(files: set[str], table: Table, images: Column, context: Context) -> TableSpec:
+    """Beside other `files`, a table whose labels are unclear may be one to leave out."""
+    try:
+        return _assign(table, images, context)
+    except UnsettledError as error:
+        others = sorted(files - {table.file})
+        if not others or any(map(roles.could_be_labels, table.columns)):
+            raise
+        problem, answers = error.question
+        raise UnsettledError(Question(problem, [{"labels.files": others}, *answers])) from None
+
+
+def _assign(table: Table, images: Column, context: Context) -> TableSpec:
+    settings = context.settings
+    spec = TableSpec(table, images)
+    if settings.labels.join:
+        joined = join.join(table, images, settings.labels.join, context)
+        images = joined.first.columns[table.columns.index(images)]
+        spec = TableSpec(joined.first, images, joined=joined)
+    first, second = spec.table, spec.label_table
+
+    def named(name: str, setting: str) -> Column:
+        return first.find(name) or second.column(name, setting)
+
+    for key, names in _named_labels(settings.labels):
+        if not second.find_all(names):
+            second.column(names[0], key)
+    splits = roles.split_column(first, context) or roles.split_column(second, context)
+    kept = tuple(named(name, "keep") for name in settings.labels.keep)
+    group_by = settings.splits.group_by
+    group = named(group_by, "group_by") if isinstance(group_by, str) else None
+    taken = {column for column in (images, spec.key, splits, group, *kept) if column}
+    labels = layout.choose(second, spec.key, taken, settings.labels)
+    if isinstance(labels, Wide) and not splits:
+        roles.refuse_split_among_classes(second, labels.columns, context)
+    return replace(spec, splits=splits, labels=labels, kept=kept, group=group)
+
+
+def _named_labels(settings: LabelSettings) -> list[tuple[str, Sequence[str]]]:
+    both = [("columns", settings.columns), ("tags_column", settings.tags_columns)]
+    return [(key, names) for key, names in both if names]
+
+
+def _refuse_absent_columns(specs: Sequence[TableSpec], context: Context) -> None:
+    """A column that the settings name is in some table, and in none twice."""
+    settings = context.settings
+    tables = [spec.label_table for spec in specs if spec.labels]
+    for key, names in _named_labels(settings.labels):
+        present = {column.name.casefold() for table in tables for column in table.columns}
+        for table in tables:
+            uses = Counter(column.name.casefold() for column in table.columns)
+            for name in names:
+                if uses[name.casefold()] > 1 or name.casefold() not in present:
+                    table.column(name, key)
+    if specs and settings.splits.column and not any(spec.splits for spec in specs):
+        specs[0].table.column(settings.splits.column, "splits.column")
+
+
+def _refuse_different_subjects(specs: Sequence[TableSpec]) -> None:
+    """Tables that were only found must be about the same thing to make one dataset."""
+    names = {s.table.file: [c.name for c in s.labels.columns] for s in specs if s.labels}
+
+    def subjects(file: str) -> set[str]:
+        return {"" if vocabulary.names_labels(name) else name for name in names[file]}
+
+    likeliest = max(
+        names, key=lambda f: (len(names[f]), "train" in f.lower(), "" in subjects(f)), default=""
+    )
+    if rivals := [file for file in names if subjects(file).isdisjoint(subjects(likeliest))]:
+        files = [spec.table.file for spec in specs]
+        choices = [[file for file in files if file not in rivals], files, rivals[:1]]
+        cause = (
+            f"its labels would be {listing(names[rivals[0]])}, and those of {likeliest} are "
+            f"{listing(names[likeliest])}"
+        )
+        raise ambiguous(rivals[0], cause, [{"labels.files": choice} for choice in choices])
+
+
+def _with_tag_style(specs: list[TableSpec], context: Context) -> list[TableSpec]:
+    """Judged apart, "sea lion" could be one class in train.csv and two in val.csv."""
+    settings = context.settings.labels
+    tagged = [(spec, spec.labels) for spec in specs if isinstance(spec.labels, Tags)]
+    if not tagged:
+        return specs
+    columns = [column for _, labels in tagged for column in labels.named_in]
+    several = any(len(labels.named_in) > 1 for _, labels in tagged)
+    long = any(
+        labels.value or any(kinds.commonly_repeats(spec.key, c) for c in labels.named_in)
+        for spec, labels in tagged
+    )
+    cells = [cell for column in columns for cell in column.values]
+    separator = settings.separator
+    if separator is None and several:
+        separator = _mark_in(columns)
+    elif separator is None or (separator != tags.NONE and lists.are_lists(cells)):
+        file, one_in_each = tagged[0][0].label_table.file, long or settings.single
+        hints = tags.Hints(file, columns[0].name, context.known_names, one_in_each)
+        separator = tags.detect(sorted(set(cells)) if len(columns) > 1 else cells, hints)
+    adds_up = separator == tags.NONE and (long or settings.separator == tags.NONE)
+    qualified = several and _share_a_value(columns, separator, context)
+    styled = {
+        id(spec): replace(labels, separator=separator, rows_add_up=adds_up, qualified=qualified)
+        for spec, labels in tagged
+    }
+    return [replace(spec, labels=styled.get(id(spec), spec.labels)) for spec in specs]
+
+
+def _mark_in(columns: Sequence[Column]) -> str:
+    """Among several columns a cell is one name, spaces and all, unless some column has lists."""
+    if any(lists.are_lists(column.values) for column in columns):
+        return tags.LIST
+    text = "".join(cell for c in columns if kinds.has_recurring_tags(c) for cell in c.values)
+    return next((mark for mark in tags.MARKS if mark in text), tags.NONE)
+
+
+def _share_a_value(columns: Sequence[Column], separator: str, context: Context) -> bool:
+    """Also if the settings have such names: a class keeps its name when rows are removed."""
+    found: dict[str, set[str]] = {column.name: set() for column in columns}
+    if kinds.are_numbered_labels(list(found)):
+        return False
+    if any(name.startswith(tuple(f"{c}=" for c in found)) for name in context.known_names):
+        return True
+    for column in columns:
+        found[column.name].update(*filter(None, tags.split_all(column.values, separator)))
+    uses = Counter(tag for names in found.values() for tag in names)
+    return any(n > 1 and tag not in context.settings.labels.no_label for tag, n in uses.items())

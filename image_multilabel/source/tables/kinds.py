@@ -1,0 +1,130 @@
+"""What kind of thing a column holds, judged by its cells."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from image_multilabel.source.tables import lists, tags, vocabulary
+from image_multilabel.source.tables.table import Column
+
+SAMPLE = 1000
+"""How many of a column's distinct cells tell its kind."""
+
+_COMMON_REPEATS = 0.1
+_ROWS_THAT_SHOW_UNIQUENESS = 20
+_SIDES_OF_A_BOX = 4
+_LONGER_THAN_TAGS = 40
+_OUTLINE = re.compile(r"[\d\s.,\[\]()\"]+")
+_NUMBERED = re.compile(r"(.*?)[\s_.#-]*\d{1,3}")
+NO_MASK = ("", "-1", "[]")
+
+
+def numbers(column: Column) -> list[float]:
+    """A sample of the column's distinct numbers. Empty if it holds anything else."""
+    found = [vocabulary.number(cell) for cell in column.values[:SAMPLE] if cell]
+    return [] if None in found else [number for number in found if number is not None]
+
+
+def is_numeric(column: Column) -> bool:
+    return all(vocabulary.NUMBER.fullmatch(cell) for cell in column.values if cell)
+
+
+def is_unique(column: Column) -> bool:
+    return len(column.values) == len(column.codes) >= _ROWS_THAT_SHOW_UNIQUENESS
+
+
+def are_shares(column: Column) -> bool:
+    """Numbers from 0 to 1, with fractions among them. -1 may mark a missing one."""
+    found = set(numbers(column)) - {-1}
+    return bool(found - {0, 1}) and min(found) >= 0 and max(found) <= 1
+
+
+def are_votes(column: Column) -> bool:
+    """Whole numbers from 0 up."""
+    found = numbers(column)
+    return bool(found) and min(found) == 0 and all(number.is_integer() for number in found)
+
+
+def are_categories(column: Column) -> bool:
+    """Names that come again, or too few rows to show it."""
+    if is_numeric(column) or is_mask(column):
+        return False
+    filled = {cell: rows for cell, rows in column.counts.items() if cell}
+    rows = sum(filled.values())
+    if rows < _ROWS_THAT_SHOW_UNIQUENESS:
+        return len(filled) > 1
+    return 1 < len(filled) <= rows / 2 or has_recurring_tags(column)
+
+
+def has_recurring_tags(column: Column) -> bool:
+    cells = column.values[:SAMPLE]
+    if is_numeric(column):
+        return False
+    if lists.are_lists(cells):
+        return any(char.isalpha() for cell in cells for char in cell)
+    for mark in tags.MARKS:
+        if any(mark in cell for cell in cells):
+            found = [tag for cell in cells for tag in set(tags.split(cell, mark) or ())]
+            return len(set(found)) < 0.9 * len(found)
+    return False
+
+
+def is_mask(column: Column) -> bool:
+    """Run lengths, or the corners of an outline or a box."""
+    cells = [cell for cell in column.values[:20] if cell not in NO_MASK]
+    if vocabulary.names_labels(column.name) or not all(map(_OUTLINE.fullmatch, cells)):
+        return False
+    found = [re.findall(r"[\d.]+", cell) for cell in cells]
+    if vocabulary.names_outlines(column.name):
+        return any(len(one) > 1 for one in found) and not is_numeric(column)
+    return all(len(one) % 2 == 0 for one in found) and any(
+        len(set(one)) > _LONGER_THAN_TAGS and not cell.startswith("[")
+        for one, cell in zip(found, cells, strict=True)
+    )
+
+
+def box_columns(columns: Sequence[Column], *, has_header: bool) -> list[Column]:
+    """Those named like coordinates; without a header, the four numbers beside a name."""
+    numeric = [column for column in columns if numbers(column)]
+    if has_header:
+        found = [column for column in numeric if vocabulary.names_coordinates(column.name)]
+    else:
+        found = numeric if len(columns) - 1 == len(numeric) == _SIDES_OF_A_BOX else []
+    flags_only = all(set(numbers(column)) <= {-1, 0, 1} for column in found)
+    return found if len(found) >= _SIDES_OF_A_BOX and not flags_only else []
+
+
+def are_numbered_labels(names: Sequence[str]) -> bool:
+    """Whether the headings are like label1, label2: places in one list, and not subjects."""
+    stems = {found[1].casefold() if (found := _NUMBERED.fullmatch(n)) else "" for n in names}
+    if len(names) < 2 or len(stems) > 1:
+        return False
+    stem = stems.pop()
+    return vocabulary.names_labels(stem) and "attribute" not in stem
+
+
+def counts_rows(column: Column) -> bool:
+    """Whether it is an index that pandas, R or a person added."""
+    if not vocabulary.names_row_numbers(column.name) or len(column.values) < len(column.codes):
+        return False
+    return all(cell.isdigit() for cell in column.values)
+
+
+def commonly_repeats(key: Column, column: Column) -> bool:
+    """Whether many keys have rows with different cells."""
+    if len(key.values) == len(key.codes):
+        return False
+    return bool(np.mean(cells_for_each(key, column) > 1) > _COMMON_REPEATS)
+
+
+def lists_every_class(key: Column, labels: Column) -> bool:
+    """Whether most keys have a row for each of the labels."""
+    return bool(np.median(cells_for_each(key, labels)) == len(labels.values) > 1)
+
+
+def cells_for_each(key: Column, column: Column) -> NDArray[np.intp]:
+    """For each distinct key, the number of distinct cells in its rows."""
+    pairs = np.unique(key.codes.astype(np.int64) * len(column.values) + column.codes)
+    return np.bincount(pairs // len(column.values))

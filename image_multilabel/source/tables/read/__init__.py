@@ -1,0 +1,1 @@
+"""Bytes to a `Table`: file types, dialects and headers."""

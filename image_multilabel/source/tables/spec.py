@@ -1,0 +1,117 @@
+"""What each column of a table is for, and the settings that say the same."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from image_multilabel.source.labelling import SettingLines
+from image_multilabel.source.splits import split_names
+from image_multilabel.source.tables import tags
+from image_multilabel.source.tables.join import Joined
+from image_multilabel.source.tables.table import Column, Table
+
+
+@dataclass(frozen=True)
+class Wide:
+    """One column for each class."""
+
+    columns: tuple[Column, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Tags:
+    """Classes that are named in cells."""
+
+    named_in: tuple[Column, ...]
+    reason: str
+    value: Column | None = None
+    separator: str = tags.NONE
+    rows_add_up: bool = False
+    qualified: bool = False
+    """Whether a class is called `column=value`."""
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.named_in, self.value) if self.value else self.named_in
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    """How one table is to be read."""
+
+    table: Table
+    images: Column
+    splits: Column | None = None
+    labels: Wide | Tags | None = None
+    """With the reason for choosing them. None in a table that only lists images."""
+    joined: Joined | None = None
+    kept: tuple[Column, ...] = ()
+    group: Column | None = None
+    unlabelled: frozenset[int] = frozenset()
+    """The rows that stand for an image which nobody has labelled."""
+
+    @property
+    def label_table(self) -> Table:
+        return self.joined.second if self.joined else self.table
+
+    @property
+    def key(self) -> Column:
+        """What the labels belong to."""
+        return self.joined.key if self.joined else self.images
+
+    @property
+    def own_split(self) -> str | None:
+        """The split that the sheet or the file is named after."""
+        return split_names.of_name(self.table.sheet) or split_names.of_label_file(self.table.file)
+
+    @property
+    def left_out(self) -> list[Column]:
+        labels = self.labels.columns if self.labels else ()
+        used = {self.key, self.splits, self.group, *self.kept, *labels}
+        return [column for column in self.label_table.columns if column not in used]
+
+
+def pinned(specs: Sequence[TableSpec]) -> SettingLines:
+    """The lines that give these specs with no guess. What the tables differ in is left out."""
+    lines: dict[str, Any] = {}
+    if not any(spec.labels for spec in specs):
+        return lines
+    if len(names := _names((s.table, [s.images]) for s in specs)) == 1:
+        lines["labels.image_column"] = names[0]
+    # The training table leads, as it does in the order of the classes.
+    leading = sorted(specs, key=lambda spec: spec.own_split not in ("train", None))
+    layouts = [spec.labels for spec in leading if spec.labels]
+    if all(isinstance(layout, Wide) for layout in layouts):
+        names = _names((s.label_table, s.labels.columns if s.labels else ()) for s in leading)
+        lines |= {"labels.columns": names} if names else {}
+    elif all(isinstance(layout, Tags) for layout in layouts):
+        lines |= _tag_lines(leading)
+    names = _names((s.table, [s.splits] if s.splits else []) for s in specs)
+    return lines | ({"splits.column": names[0]} if len(names) == 1 and names[0] else {})
+
+
+def _tag_lines(specs: Sequence[TableSpec]) -> dict[str, Any]:
+    layouts = [(s.label_table, s.labels) for s in specs if isinstance(s.labels, Tags)]
+    names = _names(
+        (s.label_table, s.labels.named_in if isinstance(s.labels, Tags) else ()) for s in specs
+    )
+    if not names or not all(names):
+        return {}
+    lines: dict[str, Any] = {"labels.tags_column": names if len(names) > 1 else names[0]}
+    first = layouts[0][1]
+    # Lists need no line, and "" would say that rows add up.
+    if first.separator not in (tags.LIST, tags.NONE) or first.rows_add_up:
+        lines["labels.separator"] = first.separator
+    if all(layout.value for _, layout in layouts):
+        values = _names((table, layout.columns[-1:]) for table, layout in layouts)
+        lines |= {"labels.value_column": values[0]} if len(values) == 1 else {}
+    return lines
+
+
+def _names(chosen: Iterable[tuple[Table, Sequence[Column]]]) -> list[str]:
+    """The names that find just the chosen columns in each table. Empty if there are none such."""
+    pairs = list(chosen)
+    names = list(dict.fromkeys(column.name for _, columns in pairs for column in columns))
+    exact = all(set(table.find_all(names)) == set(columns) for table, columns in pairs)
+    return names if exact else []
