@@ -1,6 +1,8 @@
 """Finds the image that a cell names."""
 
+import base64
 import bisect
+import contextlib
 import functools
 import itertools
 import posixpath
@@ -18,6 +20,7 @@ _Lookup = dict[str, int | list[int]]  # A million one-item lists would double th
 _FEW_NAMESAKES = 8  # Up to here, comparing their folders is quicker than indexing them.
 
 _LABEL_STUDIO_UPLOAD = re.compile(r".*\bupload/(?:\d+/)?([0-9a-f]{8}-)")
+_BUCKET = re.compile(r"(?:gs|s3|azure-blob)://[^/]+/")
 
 
 class ImageIndex:
@@ -234,8 +237,21 @@ def _spellings(cell: str, folder: str) -> Iterator[str]:
         path = cell.replace("\\", "/")
         path = posixpath.normpath(posixpath.join(folder, path) if path.startswith("../") else path)
         yield nfc(path.lstrip("/"))
-    if "%" in cell or "?" in cell or "upload/" in cell:
-        address, _, query = cell.partition("?")
-        path = query.removeprefix("d=") if query.startswith("d=") else address
+    if "%" in cell or "?" in cell or "upload/" in cell or "://" in cell:
+        path = _path_in(cell)
         for prefix in (r"\1", ""):  # The files may be Label Studio's own copies, or the originals.
-            yield nfc(_LABEL_STUDIO_UPLOAD.sub(prefix, unquote(path)).lstrip("/"))
+            yield nfc(_LABEL_STUDIO_UPLOAD.sub(prefix, path).lstrip("/"))
+        if upload := _LABEL_STUDIO_UPLOAD.match(path):  # An upload's spaces become underscores.
+            yield nfc(path[upload.end() :].replace("_", " "))
+        if bucket := _BUCKET.match(path):
+            yield nfc(path[bucket.end() :])
+
+
+def _path_in(address: str) -> str:
+    """The path of an address, or the one that Label Studio has put in its query."""
+    path, _, query = address.partition("?")
+    key, _, value = query.partition("=")
+    if key == "fileuri":
+        with contextlib.suppress(ValueError):
+            return base64.urlsafe_b64decode(unquote(value.partition("&")[0])).decode()
+    return unquote(value if key in ("d", "filepath", "fileuri") else path)

@@ -2,7 +2,20 @@
 
 from typing import Protocol
 
-from image_multilabel.source.formats import coco, label_studio, table, voc
+from image_multilabel.source.formats import (
+    coco,
+    fiftyone,
+    json_map,
+    label_studio,
+    label_studio_flat,
+    mxnet,
+    openmmlab,
+    refused,
+    sagemaker,
+    table,
+    vertex,
+    voc,
+)
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
 
 
@@ -22,5 +35,13 @@ FORMATS: tuple[Format, ...] = (
     voc,
     coco,
     label_studio,
+    label_studio_flat,
+    vertex,
+    sagemaker,
+    mxnet,
+    openmmlab,
+    fiftyone,
+    json_map,
+    refused,
     table,
 )

@@ -13,7 +13,7 @@ from image_multilabel.source.files.tree import (
     Tree,
     ending,
 )
-from image_multilabel.source.formats import folders, pattern, table
+from image_multilabel.source.formats import folders, pattern, refused, table
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead, named_file
 from image_multilabel.source.tables.read import files as table_files
 
@@ -101,7 +101,7 @@ def _without_images(files: Files, context: Context) -> list[str]:
 
 
 def _chosen_formats(layout: str | None) -> list[formats.Format]:
-    names = [*(one.NAME for one in formats.FORMATS), folders.NAME]
+    names = [*(one.NAME for one in formats.FORMATS if one is not refused), folders.NAME]
     if layout and layout not in names:
         cause = f"`labels.layout` is {quote(layout)}, which is no known layout"
         raise SourceError.of("bad setting", "dataset.toml", cause, suggest(layout, names))
@@ -115,7 +115,9 @@ def _read_files(files: list[LabelFile], context: Context) -> LabelsRead:
             taken = set(own)
             files = [file for file in files if file not in taken]
             parts.append(label_format.read(own, context))
-    return LabelsRead.combined(*parts)
+    found = LabelsRead.combined(*parts)
+    refused.raise_if_alone(found, context)
+    return found
 
 
 def _read_rename_table(file: LabelFile, encoding: str | None) -> dict[str, str]:

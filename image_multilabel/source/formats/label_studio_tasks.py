@@ -1,0 +1,108 @@
+"""The rules that turn Label Studio's tasks into labels, whichever export they came in."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.source.files.text import tidy
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelRows,
+    LabelsRead,
+    Question,
+)
+from image_multilabel.source.splits import split_names
+
+
+class Mark(NamedTuple):
+    """One thing that an annotator chose."""
+
+    control: str
+    """The name of the tag in the labelling interface."""
+    path: tuple[str, ...]
+    """The label, after the branches of a Taxonomy that lead to it."""
+    is_choice: bool
+
+
+class Task(NamedTuple):
+    id: object
+    row: LabelRow
+    """All but the labels."""
+    answers: list[set[Mark]]
+    """The marks of each annotation that counts."""
+
+
+def marks(control: str, value: Mapping[str, Any]) -> Iterator[Mark]:
+    """The marks in the value of one result: choices, a Taxonomy's paths, or a shape's labels."""
+    for key, items in value.items():
+        if key in ("choices", "taxonomy") or key.endswith("labels"):
+            for item in items if isinstance(items, list) else [items]:
+                if path := item if isinstance(item, list) else [item]:
+                    yield Mark(control, tuple(tidy(str(one)) for one in path), key == "choices")
+
+
+def read(exports: Mapping[LabelFile, list[Task]], context: Context) -> LabelsRead:
+    made = {
+        file: {mark for task in tasks for answer in task.answers for mark in answer}
+        for file, tasks in exports.items()
+    }
+    leaves = Counter(path[-1] for path in {mark.path for some in made.values() for mark in some})
+    labellings, warnings = [], []
+    for file, tasks in exports.items():
+        controls = _controls(made[file], file, context)
+        name_of = _class_names({mark for mark in made[file] if mark.control in controls}, leaves)
+        rows = LabelRows.of([_row(task, name_of, file) for task in tasks if task.answers])
+        finding = f"Label Studio's annotations in {listing(map(quote, controls))}"
+        labellings.append(Labelling(file.name, rows, finding, split_names.of_label_file(file.name)))
+        if others := sorted({mark.control for mark in made[file]} - set(controls)):
+            warnings += left_out(others, controls, file, context)
+    return LabelsRead(labellings, list(exports), tuple(warnings))
+
+
+def left_out(
+    others: list[str], used: list[str], file: LabelFile, context: Context
+) -> list[Question]:
+    if context.settings.labels.tags_columns:
+        return []
+    cause = f"{listing(map(quote, others))} may hold labels too, and is left out"
+    answers = [{"labels.tags_column": names} for names in ([*used, *others], *others)]
+    return [Question(Problem("columns left out", file.name, None, cause, ""), answers)]
+
+
+def _controls(made: Collection[Mark], file: LabelFile, context: Context) -> list[str]:
+    """Those that `tags_column` names; else the Choices; else all."""
+    controls = sorted({mark.control for mark in made})
+    if not controls:
+        cause = "no annotation in this Label Studio export has choices or labels"
+        raise SourceError.of("no labels", file.name, cause, "Annotate it, and export it again.")
+    chosen = context.settings.labels.tags_columns
+    if absent := [name for name in chosen if name not in controls]:
+        cause = f"`tags_column` names the choices {quote(absent[0])}, which are not there"
+        raise SourceError.of("bad setting", file.name, cause, suggest(absent[0], controls))
+    return list(chosen) or sorted({mark.control for mark in made if mark.is_choice}) or controls
+
+
+def _class_names(used: Collection[Mark], leaves: Mapping[str, int]) -> dict[Mark, str]:
+    """Where names clash, they say more: "Yes" to one question is not "Yes" to another."""
+    names = {mark: "/".join(mark.path[0 if leaves[mark.path[-1]] > 1 else -1 :]) for mark in used}
+    answers = {(mark.control, name) for mark, name in names.items() if mark.is_choice}
+    clash = len({name for _, name in answers}) < len(answers)
+    return {mark: f"{mark.control}: {name}" if clash else name for mark, name in names.items()}
+
+
+def _row(task: Task, name_of: Mapping[Mark, str], file: LabelFile) -> LabelRow:
+    said = {tuple(sorted({name_of[m] for m in one if m in name_of})) for one in task.answers}
+    if len(said) == 1:
+        return task.row._replace(labels=Labels(said.pop()))
+    cause = (
+        f"the annotations of task {task.id}, {quote(str(task.row.image))}, disagree: "
+        + " and ".join(f"[{listing(names)}]" for names in sorted(said))
+    )
+    remedy = "Delete the wrong one, or mark the right one as ground truth and export as JSON."
+    problem = Problem("conflicting rows", file.name, task.row.line, cause, remedy)
+    return task.row._replace(labels=problem)

@@ -1,0 +1,119 @@
+"""What the formats with one entry for each image share: their signatures, lines and class ids."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.source.files.text import tidy
+from image_multilabel.source.labelling import Context, LabelFile, LabelRow, LabelRows, invalid_json
+
+_Entry = TypeVar("_Entry")
+
+EXPORT_AGAIN = "Correct it, or export the file again."
+TABLE_KEYS = {
+    *("image_column", "columns", "tags_column", "separator", "value_column", "threshold"),
+    *("join", "values", "keep", "column", "group_by"),
+}
+
+
+class EntryError(ValueError):
+    """Why the labels of one entry cannot be used."""
+
+
+def table_keys(context: Context) -> set[str]:
+    """The settings in use that speak of a table's columns, unless `layout` overrules them."""
+    labels, splits = context.settings.labels, context.settings.splits
+    if labels.layout:
+        return set()
+    given = {key for key, value in (*labels, *splits) if value not in (None, (), {})}
+    if not isinstance(splits.group_by, str):
+        given.discard("group_by")
+    return given & TABLE_KEYS
+
+
+def first_lines(file: LabelFile) -> list[str]:
+    """The filled lines at the top of a file, exact enough for a signature in ASCII."""
+    try:
+        head = file.head()
+    except OSError:
+        return []
+    lines = head.replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff").splitlines()
+    whole = lines[:-1] if len(lines) > 1 and len(head) >= 2**14 else lines
+    return list(filter(None, map(str.strip, whole)))
+
+
+def numbered_lines(file: LabelFile) -> Iterator[tuple[int, str]]:
+    lines = file.text().replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    stripped = (line.lstrip("\ufeff").strip() for line in lines)
+    return ((number, line) for number, line in enumerate(stripped, 1) if line)
+
+
+def json_lines(file: LabelFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in numbered_lines(file):
+        try:
+            entry = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise invalid_json(file.name, number, error) from None
+        if not isinstance(entry, dict):
+            cause = "this is no JSON object"
+            raise SourceError.of("bad label file", file.name, cause, EXPORT_AGAIN, number)
+        yield number, entry
+
+
+def rows(
+    file: LabelFile,
+    entries: Iterable[tuple[int | None, _Entry]],
+    image_of: Callable[[_Entry], object],
+    row_of: Callable[[str, _Entry], LabelRow | None],
+) -> LabelRows:
+    """A row for each entry, which comes with its line. `row_of` gives None if it is unlabelled."""
+    found = []
+    for line, entry in entries:
+        image = ""
+        try:
+            image = tidy(str(image_of(entry)))
+            row = row_of(image, entry)
+        except (EntryError, LookupError, TypeError, AttributeError) as error:
+            cause = f"the entry{f' of {quote(image)}' if image else ''} {_fault(error)}"
+            row = LabelRow(image, Problem("bad row", file.name, line, cause, EXPORT_AGAIN))
+        if row:
+            found.append(row._replace(line=line))
+    return LabelRows.of(found)
+
+
+def class_name(value: object) -> str:
+    if type(value) not in (str, int) or not (name := tidy(str(value))):
+        raise EntryError(f"has {quote(json.dumps(value))} in place of a class")
+    return name
+
+
+def named(class_id: object, names: Mapping[str, str]) -> str:
+    """The name of a class id. Without any `names`, that is the id itself."""
+    key = class_name(class_id)
+    if names and key not in names:
+        raise EntryError(f"has the class id {key}, for which there is no name")
+    return names.get(key, key)
+
+
+def by_place(names: Iterable[object]) -> dict[str, str]:
+    return {str(place): tidy(str(name)) for place, name in enumerate(names)}
+
+
+def names_in_settings(context: Context) -> dict[str, str]:
+    """`classes` names the ids of a file that does not, unless the ids are kept or renamed."""
+    classes = context.settings.labels.classes
+    return {} if context.rename or all(map(str.isdecimal, classes)) else by_place(classes)
+
+
+def folders_are_the_classes(context: Context) -> bool:
+    """Whether `classes` lists the names of the images' folders."""
+    classes = set(context.settings.labels.classes)
+    names = (name for folder in context.images.folders.values() for name in folder.rest)
+    return bool(classes) and classes <= {context.rename.get(name, name) for name in names}
+
+
+def _fault(error: Exception) -> str:
+    if isinstance(error, EntryError):
+        return str(error)
+    return f"has no {error}" if isinstance(error, KeyError) else "has a part of the wrong kind"

@@ -1,0 +1,105 @@
+"""The output manifests of SageMaker Ground Truth, for classes and boxes."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, count, listing, quote, suggest
+from image_multilabel.source.files.tree import ending
+from image_multilabel.source.formats import manifests
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelsRead,
+    Question,
+    UnsettledError,
+)
+from image_multilabel.source.splits import split_names
+
+NAME = "sagemaker"
+
+_METADATA = "-metadata"
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    endings = ["manifest"] if manifests.table_keys(context) else ["manifest", "jsonl", "json"]
+    return [file for file in files if ending(file.name) in endings and _is_ours(file)]
+
+
+def _is_ours(file: LabelFile) -> bool:
+    top = manifests.first_lines(file)
+    in_lines = bool(top) and top[0].startswith("{") and '"source-ref"' in top[0]
+    return in_lines and f'{_METADATA}"' in "".join(top)
+
+
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    return LabelsRead.combined(*(_read_one(file, context) for file in files))
+
+
+def _read_one(file: LabelFile, context: Context) -> LabelsRead:
+    entries = list(manifests.json_lines(file))
+    jobs = _chosen_jobs({job for _, entry in entries for job in _jobs(entry)}, file, context)
+    rows = manifests.rows(file, entries, lambda entry: entry["source-ref"], partial(_row, jobs))
+    warnings = []
+    if failed := [(line, entry) for line, entry in entries if _has_failed(jobs, entry)]:
+        images = listing(str(entry.get("source-ref")) for _, entry in failed)
+        cause = f"labelling failed for {count(len(failed), 'image')}, left unlabelled: {images}"
+        warnings.append(Problem("failed items", file.name, failed[0][0], cause, "Label them."))
+    finding = f"a SageMaker manifest; labels of {listing(map(quote, jobs))}"
+    labelling = Labelling(file.name, rows, finding, split_names.of_label_file(file.name))
+    return LabelsRead([labelling], [file], tuple(warnings))
+
+
+def _jobs(entry: dict[str, Any]) -> list[str]:
+    """The attributes that hold classes or boxes. A verdict on another job's boxes is neither."""
+    return [
+        key.removesuffix(_METADATA)
+        for key, about in entry.items()
+        if key.endswith(_METADATA)
+        and isinstance(about, dict)
+        and ("class-name" in about or "class-map" in about)
+        and about.get("type") != "groundtruth/label-verification"
+    ]
+
+
+def _chosen_jobs(jobs: Collection[str], file: LabelFile, context: Context) -> list[str]:
+    jobs, chosen = sorted(jobs), list(context.settings.labels.tags_columns)
+    if not jobs:
+        cause = "this SageMaker manifest has neither classes nor boxes"
+        raise SourceError.of("no labels", file.name, cause, "Use the output of a job that has.")
+    if absent := [job for job in chosen if job not in jobs]:
+        cause = f"`tags_column` names the job {quote(absent[0])}, which is not there"
+        raise SourceError.of("bad setting", file.name, cause, suggest(absent[0], jobs))
+    if chosen or len(jobs) == 1:
+        return chosen or jobs
+    cause = f"it has the labels of several jobs, of which one may correct another: {listing(jobs)}"
+    answers = [{"labels.layout": NAME, "labels.tags_column": job} for job in jobs]
+    raise UnsettledError(Question(Problem("ambiguous labels", file.name, None, cause, ""), answers))
+
+
+def _has_failed(jobs: list[str], entry: dict[str, Any]) -> bool:
+    abouts = (entry.get(job + _METADATA) for job in jobs)
+    return any(isinstance(about, dict) and "failure-reason" in about for about in abouts)
+
+
+def _row(jobs: list[str], image: str, entry: dict[str, Any]) -> LabelRow | None:
+    done = [job for job in jobs if job + _METADATA in entry]
+    if not done or _has_failed(jobs, entry):
+        return None
+    return LabelRow(image, Labels(tuple(name for job in done for name in _classes(job, entry))))
+
+
+def _classes(job: str, entry: dict[str, Any]) -> list[str]:
+    about = entry[job + _METADATA]
+    if "class-name" in about:
+        return [manifests.class_name(about["class-name"])]
+    ids = entry[job]
+    if isinstance(ids, dict):
+        ids = [box["class_id"] for box in ids["annotations"]]
+    ids = ids if isinstance(ids, list) else [ids]
+    if strays := [one for one in map(str, ids) if one not in about["class-map"]]:
+        raise manifests.EntryError(f"has the class id {strays[0]}, which is not in its class-map")
+    return [manifests.class_name(about["class-map"][str(one)]) for one in ids]
