@@ -1,7 +1,9 @@
 """Label Studio's CSV, TSV and JSON-MIN exports, which have a row for each annotation."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from image_multilabel.problems import Problem, SourceError, listing, quote
@@ -41,7 +43,14 @@ class _Export(NamedTuple):
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
     if manifests.table_keys(context) - _KEYS_HONOURED:
         return []
-    return [file for file in files if _has_signature(file) and _is_ours(file, context)]
+    exports = {}
+    for file in filter(_has_signature, files):
+        with suppress(SourceError):  # The table's reader will say what is wrong with it.
+            if export := _export(file, context):
+                exports[file] = export
+    named = context.settings.labels.layout == NAME
+    ours = named or any(_needs_rules(export, context) for export in exports.values())
+    return list(exports) if ours else []
 
 
 def _has_signature(file: LabelFile) -> bool:
@@ -51,14 +60,10 @@ def _has_signature(file: LabelFile) -> bool:
     return all(name in top for name in (*_SIGNATURE, "lead_time"))
 
 
-def _is_ours(file: LabelFile, context: Context) -> bool:
+def _needs_rules(export: _Export, context: Context) -> bool:
     """An export that needs none of Label Studio's rules is a table like any other."""
-    try:
-        export = _export(file, context)
-    except SourceError:
+    if any(map(_holds_joined_tags, export.others)) and len(export.others) == 1:
         return False
-    if not export or context.settings.labels.layout == NAME:
-        return bool(export)
     if any(map(_holds_flags, export.others)) and not context.settings.labels.tags_columns:
         return False  # Such a column is one class, and a table's rows must agree on it.
     return (
@@ -104,6 +109,13 @@ def _export(file: LabelFile, context: Context) -> _Export | None:
 
 def _holds_flags(column: Column) -> bool:
     return all(map(vocabulary.meaning, filter(None, column.values)))
+
+
+def _holds_joined_tags(column: Column) -> bool:
+    """Label Studio joins no choices with a mark, so "cat|dog" beside "cat" was edited in."""
+    cells = {cell for cell in column.values if cell and cell[0] not in "{["}
+    joined = (parts for cell in cells if len(parts := re.split(r"\s*[|;,]\s*", cell)) > 1)
+    return any(map(cells.issuperset, joined))
 
 
 def _answer_columns(export: _Export, context: Context) -> list[Column]:

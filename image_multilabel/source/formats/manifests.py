@@ -83,8 +83,12 @@ def rows(
 
 
 def class_name(value: object) -> str:
-    if type(value) not in (str, int) or not (name := tidy(str(value))):
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if type(value) not in (str, int):
         raise EntryError(f"has {quote(json.dumps(value))} in place of a class")
+    if not (name := tidy(str(value))):
+        raise EntryError("has a class without a name")
     return name
 
 

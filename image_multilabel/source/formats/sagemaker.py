@@ -99,7 +99,7 @@ def _classes(job: str, entry: dict[str, Any]) -> list[str]:
     ids = entry[job]
     if isinstance(ids, dict):
         ids = [box["class_id"] for box in ids["annotations"]]
-    ids = ids if isinstance(ids, list) else [ids]
-    if strays := [one for one in map(str, ids) if one not in about["class-map"]]:
+    ids = list(map(manifests.class_name, ids if isinstance(ids, list) else [ids]))
+    if strays := [one for one in ids if one not in about["class-map"]]:
         raise manifests.EntryError(f"has the class id {strays[0]}, which is not in its class-map")
-    return [manifests.class_name(about["class-map"][str(one)]) for one in ids]
+    return [manifests.class_name(about["class-map"][one]) for one in ids]
