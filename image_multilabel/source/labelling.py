@@ -68,6 +68,8 @@ class Labelling:
     rows_add_up: bool = False
     """Whether an image has one row for each label."""
     has_labels: bool = True
+    row_files: Sequence[str] = ()
+    """Where each image has a file of its own, each row's. The rows then give images by number."""
 
 
 SettingLines = Mapping[str, Any]

@@ -4,17 +4,22 @@ from typing import Protocol
 
 from image_multilabel.source.formats import (
     coco,
+    cvat,
     fiftyone,
     json_map,
     label_studio,
     label_studio_flat,
+    labelme,
     mxnet,
     openmmlab,
     refused,
     sagemaker,
     table,
+    tag_files,
     vertex,
     voc,
+    voc_xml,
+    yolo,
 )
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
 
@@ -33,6 +38,11 @@ class Format(Protocol):
 # A file goes to the first format that detects it.
 FORMATS: tuple[Format, ...] = (
     voc,
+    voc_xml,
+    cvat,
+    yolo,
+    labelme,
+    tag_files,
     coco,
     label_studio,
     label_studio_flat,

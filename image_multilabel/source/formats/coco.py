@@ -1,9 +1,10 @@
-"""COCO instances JSON: an image has each class of which it has an annotation."""
+"""COCO instances JSON: an image has each class of which it has an annotation. Also LVIS."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from image_multilabel.labels import Labels
-from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.labelling import (
     Context,
@@ -12,6 +13,7 @@ from image_multilabel.source.labelling import (
     LabelRow,
     LabelRows,
     LabelsRead,
+    Question,
 )
 from image_multilabel.source.splits import split_names
 
@@ -31,18 +33,21 @@ def _is_ours(file: LabelFile) -> bool:
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
     labellings, used = [], []
+    annotated: set[str] = set()
+    warnings: dict[str, Problem | Question] = {}
     for file in files:
         # Captions, keypoints and lists of test images lie beside the instances.
         other_task = (
             not file.json.get("categories")
             or "annotations" not in file.json
-            or "keypoints" in file.name
+            or "keypoints" in file.name.rpartition("/")[2]
         )
         if other_task and context.detecting:
             continue
         try:
             names = _by_id(file, "categories", "name")
-            rows = LabelRows.of(list(_rows(file, names)))
+            rows = LabelRows.of(list(_rows(file, names, context)))
+            ids = _annotated_ids(file)
         except (KeyError, TypeError, AttributeError) as error:
             lack = (
                 f"an entry has no {error}" if isinstance(error, KeyError) else "a part is missing"
@@ -51,14 +56,63 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
             raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN) from None
         used.append(file)
         split, classes = split_names.of_label_file(file.name), tuple(dict.fromkeys(names.values()))
-        labellings.append(Labelling(file.name, rows, "COCO instances", split, classes))
-    return LabelsRead(labellings, used)
+        is_lvis = any("neg_category_ids" in image for image in file.json["images"])
+        finding = (
+            "LVIS, where a class that was not checked is unknown" if is_lvis else "COCO instances"
+        )
+        labellings.append(Labelling(file.name, rows, finding, split, classes))
+        annotated.update(names[category] for category in ids & names.keys())
+        warnings = dict(_names_used_twice(file, names, ids)) | warnings
+    for file in used:
+        warnings = dict(_grouping_categories(file, annotated, context)) | warnings
+    return LabelsRead(labellings, used, tuple(warnings.values()))
 
 
-def _rows(file: LabelFile, names: dict[str, str]) -> Iterator[LabelRow]:
+def _annotated_ids(file: LabelFile) -> set[str]:
+    return {
+        str(segment["category_id"])
+        for annotation in file.json["annotations"]
+        for segment in annotation.get("segments_info", [annotation])
+    }
+
+
+def _names_used_twice(
+    file: LabelFile, names: dict[str, str], annotated: set[str]
+) -> Iterator[tuple[str, Problem]]:
+    by_name = defaultdict(list)
+    for category, name in names.items():
+        if category in annotated:
+            by_name[name].append(category)
+    for name, ids in by_name.items():
+        if len(ids) > 1:
+            cause = f"the categories {listing(ids)} are all named {quote(name)}, so are one class"
+            remedy = "If they are different things, give them different names in the file."
+            yield name, Problem("one name twice", file.name, None, cause, remedy)
+
+
+def _grouping_categories(
+    file: LabelFile, annotated: set[str], context: Context
+) -> Iterator[tuple[str, Question]]:
+    """Roboflow lists the supercategory of the others as a category too."""
+    categories = file.json["categories"]
+    groups = {
+        tidy(str(c.get("supercategory"))) for c in categories if c.get("supercategory") != c["name"]
+    }
+    listed = {tidy(str(category["name"])) for category in categories}
+    for name in sorted(groups & listed - annotated - context.known_names):
+        cause = f"the category {quote(name)} only groups the others, and is a class of no image"
+        answer = {"labels.no_label": [*context.settings.labels.no_label, name]}
+        yield name, Question(Problem("grouping category", file.name, None, cause, ""), [answer])
+
+
+def _rows(file: LabelFile, names: dict[str, str], context: Context) -> Iterator[LabelRow]:
     def fault(cause: str) -> Problem:
         return Problem("bad row", file.name, None, cause, _EXPORT_AGAIN)
 
+    entries = {str(image["id"]): image for image in file.json["images"]}
+    for entry in file.json["images"]:
+        if "file_name" not in entry and "coco_url" in entry:
+            entry["file_name"] = _name_in_address(entry["coco_url"], context)
     images = _by_id(file, "images", "file_name")
     found: dict[str, dict[str, None]] = {image: {} for image in images}
     for annotation in file.json["annotations"]:
@@ -72,11 +126,30 @@ def _rows(file: LabelFile, names: dict[str, str]) -> Iterator[LabelRow]:
         found[image].update({str(segment["category_id"]): None for segment in segments})
     for image, categories in found.items():
         name = images[image]
-        if strays := categories.keys() - names.keys():
+        absent = list(map(str, entries[image].get("neg_category_ids", ())))
+        if strays := {*categories, *absent}.difference(names):
             cause = f"{quote(name)} has category_id {min(strays)}, which is not in `categories`"
             yield LabelRow(name, fault(cause))
+        elif "neg_category_ids" in entries[image]:
+            # LVIS has splits of its own, whichever of COCO's folders an image lies in.
+            split = split_names.of_label_file(file.name)
+            yield LabelRow(name, _checked_only(categories, absent, names), split=split)
         else:
             yield LabelRow(name, Labels(tuple(names[category] for category in categories)))
+
+
+def _name_in_address(address: str, context: Context) -> str:
+    """LVIS gives only an image's address, which ends with COCO's folder and file name."""
+    parts = address.split("/")
+    return path if context.images.find(path := "/".join(parts[-2:])) else parts[-1]
+
+
+def _checked_only(
+    present: Iterable[str], absent: Iterable[str], names: dict[str, str]
+) -> Labels[str]:
+    positive = {names[category] for category in present}
+    negative = {names[category] for category in absent} - positive
+    return Labels(tuple(sorted(positive)), tuple(sorted(negative)), rest_unknown=True)
 
 
 def _by_id(file: LabelFile, section: str, key: str) -> dict[str, str]:

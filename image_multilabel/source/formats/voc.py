@@ -2,11 +2,14 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, quote
-from image_multilabel.settings import SPLIT_SYNONYMS, Meaning
+from image_multilabel.settings import Meaning
 from image_multilabel.source.files import text
+from image_multilabel.source.files.tree import ending
+from image_multilabel.source.formats import sidecars, subsets, voc_xml
 from image_multilabel.source.labelling import (
     Context,
     LabelFile,
@@ -14,10 +17,13 @@ from image_multilabel.source.labelling import (
     LabelRow,
     LabelRows,
     LabelsRead,
+    Question,
 )
 from image_multilabel.source.tables.values import Values
 
-_CLASS_FILE = re.compile(r"(.*)ImageSets/Main/([^/]+)_(train|val|trainval|test)\.txt")
+_IMAGE_SET = re.compile(r"(^|/)ImageSets/(Main|Layout|Segmentation|Action)/")
+_MAIN_FILE = re.compile(r"(.*)ImageSets/Main/([^/]+)\.txt")
+_USUAL_SUBSETS = ("_train", "_val", "_trainval", "_test")
 # 0 marks an object too difficult to count either way.
 _MEANINGS: dict[str, Meaning] = {"1": "positive", "-1": "negative", "0": "unknown"}
 
@@ -26,26 +32,69 @@ NAME = "voc"
 
 
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
-    return list(filter(_is_ours, files))
-
-
-def _is_ours(file: LabelFile) -> bool:
-    return bool(re.search(r"(^|/)ImageSets/(Main|Layout|Segmentation|Action)/", file.name))
+    lists = [file for file in files if _IMAGE_SET.search(file.name)]
+    if not lists:
+        return []
+    roots = {root for root, _ in _class_lists(lists)}
+    if not roots and voc_xml.detect(files, context):
+        return []
+    # The lists sum up the XML files.
+    folders = tuple(f"{root}Annotations/" for root in roots)
+    return lists + [f for f in files if f.name.startswith(folders) and ending(f.name) == "xml"]
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
-    used = []
+    lists = _class_lists(files)
+    parts = {place: _read_subset(*place, classes, context) for place, classes in lists.items()}
+    for root in {root for root, _ in parts}:
+        members = {
+            subset: set(one.rows.images) for (at, subset), one in parts.items() if at == root
+        }
+        for subset in subsets.repeating(members):
+            parts[root, subset] = replace(parts[root, subset], split=None)
+    used = [file for classes in lists.values() for file in classes.values()]
+    listed = {name for classes in lists.values() for name in classes}
+    return LabelsRead(list(parts.values()), used, _classes_only_in_xml(files, listed))
+
+
+def _class_lists(files: list[LabelFile]) -> dict[tuple[str, str], dict[str, LabelFile]]:
+    """The files named <class>_<subset>.txt, by root folder and subset, and then by class."""
+    main = {file: match.groups() for file in files if (match := _MAIN_FILE.fullmatch(file.name))}
+    stems = {stem for _, stem in main.values()}
+    classes = {stem.rpartition("_")[0] for stem in stems if stem.endswith(_USUAL_SUBSETS)}
     lists: dict[tuple[str, str], dict[str, LabelFile]] = defaultdict(dict)
-    for file in files:
-        if match := _CLASS_FILE.fullmatch(file.name):
-            root, name, split = match.groups()
-            lists[root, split][name] = file
-            used.append(file)
-    labellings = [_read_split(*place, classes, context) for place, classes in lists.items()]
-    return LabelsRead(labellings, used)
+    for file, (root, stem) in main.items():
+        cuts = [(stem[: mark.start()], stem[mark.end() :]) for mark in re.finditer("_", stem)]
+        start = sidecars.beginning(file)
+        has_values = re.search(r"(?m)\S[ \t]+(-?1|0)\s*$", start)
+        if stem.endswith(_USUAL_SUBSETS):
+            is_plain = start.strip() and not re.search(r"\S[ \t]+\S", start)
+            cuts = [] if is_plain else cuts[-1:]
+        elif not has_values:
+            continue
+        # Both names may hold "_". A subset has a list of its own, and a class has other subsets.
+        likely = [cut for cut in cuts if cut[1] in stems] or [c for c in cuts if c[0] in classes]
+        if cuts:
+            name, subset = likely[0] if likely else cuts[-1]
+            lists[root, subset][name] = file
+    # CVAT writes empty lists where the images have boxes and no tags.
+    filled = any(sidecars.beginning(f).strip() for one in lists.values() for f in one.values())
+    return lists if filled else {}
 
 
-def _read_split(root: str, split: str, files: dict[str, LabelFile], context: Context) -> Labelling:
+def _classes_only_in_xml(files: list[LabelFile], listed: set[str]) -> tuple[Question, ...]:
+    some = sidecars.sample([file for file in files if ending(file.name) == "xml"])
+    for file, labels, _ in sidecars.read_each(some, voc_xml.read_one):
+        if isinstance(labels, Labels) and (unlisted := set(labels.positive) - listed):
+            cause = f"it has {quote(min(unlisted))}, which the lists that were read do not have"
+            problem = Problem("labels left out", file, None, cause, "")
+            return (Question(problem, [{"labels.layout": voc_xml.NAME}]),)
+    return ()
+
+
+def _read_subset(
+    root: str, subset: str, files: dict[str, LabelFile], context: Context
+) -> Labelling:
     values = Values(context.settings.labels)
     # Segmentation masks have the same names as the photographs.
     folder = f"{root}JPEGImages/" if context.images.holds_images(f"{root}JPEGImages") else ""
@@ -53,9 +102,7 @@ def _read_split(root: str, split: str, files: dict[str, LabelFile], context: Con
     first_lines: dict[str, int] = {}
     rows = []
     for name, file in files.items():
-        data = file.read()
-        content = data.decode(text.detect_encoding(data, file.name))
-        for number, line in enumerate(content.splitlines(), 1):
+        for number, line in enumerate(file.text().splitlines(), 1):
             if not line.strip():
                 continue
             image, cell = [*text.tidy(line).rsplit(None, 1), ""][:2]
@@ -69,7 +116,8 @@ def _read_split(root: str, split: str, files: dict[str, LabelFile], context: Con
         positive = tuple(name for name in files if meanings.get(name) == "positive")
         unknown = tuple(name for name in files if meanings.get(name, "unknown") == "unknown")
         rows.append(LabelRow(folder + image, Labels(positive, unknown=unknown), first_lines[image]))
-    # trainval has no split of its own: it repeats train and val.
     first = next(iter(files.values())).name
-    finding = f"Pascal VOC, with the other classes' {split} files"
-    return Labelling(first, LabelRows.of(rows), finding, SPLIT_SYNONYMS.get(split), tuple(files))
+    finding = f"Pascal VOC, with the other classes' {subset} files"
+    return Labelling(
+        first, LabelRows.of(rows), finding, subsets.split_of(subset, first), tuple(files)
+    )

@@ -94,7 +94,7 @@ class LabelMerger:
         entries: list[Annotation | None] = list(
             named_tuples(
                 Annotation,
-                file=repeat(labelling.file)
+                file=(labelling.row_files or repeat(labelling.file))
                 if labelling.file
                 else map(names.__getitem__, cast(Sequence[int], rows.images)),
                 line=rows.lines,
@@ -108,7 +108,11 @@ class LabelMerger:
         for number in [n for n, found in enumerate(labels) if type(found) is not Labels]:
             row = rows.row(number)
             image = images[number] = self._find(row, labelling, folder, home)
-            entries[number] = None if image is None else self._entry(image, row, labelling, scope)
+            if image is None:
+                entries[number] = None
+            else:
+                file = labelling.row_files[number] if labelling.row_files else labelling.file
+                entries[number] = self._entry(image, row, file or names[image], labelling, scope)
         return images, entries
 
     def _plainly_named(self, labelling: Labelling, folder: str, home: str) -> list[int | None]:
@@ -116,6 +120,8 @@ class LabelMerger:
         index = self._images
         if not labelling.file:
             return list(cast(Sequence[int], labelling.rows.images))
+        if labelling.row_files:
+            return [image if isinstance(image, int) else None for image in labelling.rows.images]
         images = index.find_plain(cast(Sequence[str], labelling.rows.images), folder)
         if not home and labelling.split not in index.folder_splits:
             return images
@@ -174,9 +180,8 @@ class LabelMerger:
         return Problem("missing image", file, line, cause, remedy, cell)
 
     def _entry(
-        self, image: int, row: LabelRow, labelling: Labelling, scope: Scope
+        self, image: int, row: LabelRow, file: str, labelling: Labelling, scope: Scope
     ) -> Annotation | None:
-        file = labelling.file or self._images.names[image]
         if isinstance(row.labels, Problem):
             self._report(row.labels, image)
             return None

@@ -1,0 +1,82 @@
+"""CVAT for images: one XML file, in which an image has the class of each tag and shape."""
+
+import re
+from collections import defaultdict
+from xml.etree.ElementTree import Element
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.source.files.text import tidy
+from image_multilabel.source.files.tree import ending
+from image_multilabel.source.formats import sidecars, subsets, xml_files
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelRows,
+    LabelsRead,
+)
+from image_multilabel.source.splits import split_names
+
+NAME = "cvat"
+
+_SIGNATURE = re.compile(r"(?s)<annotations[\s>].*<(meta|image|track)[\s>]")
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    xml = (file for file in files if ending(file.name) == "xml")
+    return [file for file in xml if _SIGNATURE.search(sidecars.beginning(file))]
+
+
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    return LabelsRead.combined(*(_read_file(file, context) for file in files))
+
+
+def _read_file(file: LabelFile, context: Context) -> LabelsRead:
+    root = xml_files.parse(file, "annotations")
+    if root.find("track") is not None:
+        cause = 'it holds tracks, as "CVAT for video" does, and these name no image files'
+        raise SourceError.of("bad label file", file.name, cause, 'Export "CVAT for images".')
+    # The points of a skeleton are labels too, with the skeleton as their parent.
+    declared = [
+        xml_files.text_of(label, "name")
+        for label in root.iterfind("meta/*/labels/label")
+        if not xml_files.text_of(label, "parent")
+    ]
+    classes = tuple(dict.fromkeys(filter(None, declared)))
+    whole_task = xml_files.text_of(root, "meta/*/subset")
+    rows: dict[str | None, list[LabelRow]] = defaultdict(list)
+    for image in root.iterfind("image"):
+        subset = tidy(image.get("subset", whole_task))
+        split = subsets.split_of(subset, file.name) or split_names.of_label_file(file.name)
+        name = tidy(image.get("name", ""))
+        # A project's export has a folder of images for each subset.
+        if subset and context.images.find(f"{subset}/{name}"):
+            name = f"{subset}/{name}"
+        rows[split].append(LabelRow(name, _labels(image, classes, file.name)))
+    labellings = [
+        Labelling(
+            file.name, LabelRows.of(group), f"CVAT XML{f', {split}' * bool(split)}", split, classes
+        )
+        for split, group in rows.items()
+    ]
+    return LabelsRead(labellings, [file], _unread_attributes(root, file.name))
+
+
+def _labels(image: Element, classes: tuple[str, ...], file: str) -> Labels[str] | Problem:
+    names = {tidy(mark.get("label", "")) for mark in image if mark.get("outside") != "1"}
+    names.discard("")
+    if classes and (strays := names.difference(classes)):
+        cause = f"{quote(image.get('name', ''))} has {quote(min(strays))}, which is not in <labels>"
+        return Problem("bad row", file, None, cause, xml_files.EXPORT_AGAIN)
+    return Labels(tuple(sorted(names)))
+
+
+def _unread_attributes(root: Element, file: str) -> tuple[Problem, ...]:
+    names = sorted({item.get("name", "") for item in root.iterfind("image/*/attribute")})
+    if not names:
+        return ()
+    cause = f"the attributes {listing(map(quote, names))} of its tags and shapes are no classes"
+    remedy = "If they should be, make them labels in CVAT, or pass a DataFrame."
+    return (Problem("attributes left out", file, None, cause, remedy),)

@@ -1,0 +1,209 @@
+"""What the formats with one label file for each image share: pairing files with their images."""
+
+import bisect
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, count, listing, quote
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.matching import ImageIndex
+from image_multilabel.source.files.tree import ending
+from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelRows
+from image_multilabel.source.splits import split_names
+
+_LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "xml", "xmls", "tags"}
+_IMAGE_FOLDERS = ("images", "JPEGImages", "image", "img", "imgs")
+_SAMPLE = 20  # Files of a folder that are opened to tell its format.
+
+
+class Sidecar(NamedTuple):
+    """What one label file says about its image."""
+
+    file: str
+    labels: Labels[str] | Problem
+    stated_image: str = ""
+    """The image's name as written inside the file, which goes stale when both are renamed."""
+
+
+Paired = list[tuple[int | None, Sidecar]]
+"""Each file with the number of its image. A file that has none holds the Problem that says so."""
+
+
+def folder_of(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition("/")[2].rpartition(".")[0]
+
+
+def sample(files: Sequence[LabelFile]) -> Sequence[LabelFile]:
+    """A few files, evenly spread."""
+    return files[:: len(files) // _SAMPLE + 1]
+
+
+def by_folder(files: Iterable[LabelFile], extension: str) -> dict[str, list[LabelFile]]:
+    folders = defaultdict(list)
+    for file in files:
+        if ending(file.name) == extension:
+            folders[folder_of(file.name)].append(file)
+    return folders
+
+
+def beginning(file: LabelFile) -> str:
+    """The ASCII at the start of a file, in any encoding: enough to look for a signature."""
+    try:
+        return file.head().replace(b"\0", b"").decode("ascii", "ignore")
+    except OSError:
+        return ""
+
+
+def with_signature(
+    files: Iterable[LabelFile], extension: str, context: Context, signed: Callable[[str], object]
+) -> list[LabelFile]:
+    """The files whose beginning is `signed`, and the damaged ones among them."""
+    found = []
+    for group in by_folder(files, extension).values():
+        if any(signed(beginning(file)) for file in sample(group)):
+            found += [f for f in group if images_of(f.name, context.images) or signed(beginning(f))]
+    return found
+
+
+def rest_of_tree(files: Collection[LabelFile], context: Context) -> list[LabelFile]:
+    """The files that `labels.files` leaves out, among which lists of classes or splits may be."""
+    if context.detecting:
+        return []
+    known = {file.name for file in files}.union(context.images.names)
+    encoding = context.settings.labels.encoding
+    everything = sorted(context.tree.select(".").items())
+    return [LabelFile(name, path, encoding) for name, path in everything if name not in known]
+
+
+def images_of(file: str, images: ImageIndex, stem: str | None = None) -> Sequence[int]:
+    """The images that a label file is named after: beside it, in the twin folder, or elsewhere."""
+    folder, stem = folder_of(file), stem or stem_of(file)
+    if not stem:
+        return ()
+    if not (namesakes := images.find(stem)):
+        return _only_image(folder, images) if stem.startswith(f"{_last(folder)}_") else ()
+    homes = [home for home in _twins(folder) if home in images.folders]
+    for home in homes:
+        near = namesakes if len(namesakes) == 1 else images.find(posixpath.join(home, stem))
+        if found := [image for image in near if folder_of(images.names[image]) == home]:
+            return found
+    if any(homes):  # Its own image is gone, and a namesake elsewhere is another picture.
+        return ()
+    if len(namesakes) > _SAMPLE:
+        return images.find(f"{_last(folder)}/{stem}") or namesakes
+    split = split_names.of_label_file(f"{folder}/")
+    parts = set(folder.split("/"))
+    closeness = {
+        image: len(parts.intersection(images.names[image].split("/")))
+        for image in namesakes
+        if not split or images.split(image) in (None, split)
+    }
+    return [image for image, shared in closeness.items() if shared == max(closeness.values())]
+
+
+def _last(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _twins(folder: str) -> list[str]:
+    """The folder, and those that hold the images if it is one such as `labels/train`."""
+    parts = folder.split("/")
+    places = [place for place, part in enumerate(parts) if part.lower() in _LABEL_FOLDERS]
+    swapped = (
+        "/".join([*parts[:place], twin, *parts[place + 1 :]])
+        for place in places[-1:]
+        for twin in _IMAGE_FOLDERS
+    )
+    return [folder, *swapped]
+
+
+def _only_image(folder: str, images: ImageIndex) -> Sequence[int]:
+    """The image of a folder that holds just one, as where each tile has a folder of its own."""
+    first = bisect.bisect_left(images.names, f"{folder}/")
+    inside = [name for name in images.names[first : first + 2] if name.startswith(f"{folder}/")]
+    return (first,) if len(inside) == 1 else ()
+
+
+def read_each(files: Iterable[LabelFile], read: Callable[[LabelFile], Sidecar]) -> list[Sidecar]:
+    """A file that cannot be read is one bad row, which `on_error = "skip"` can leave out."""
+    sidecars = []
+    for file in files:
+        try:
+            sidecars.append(read(file))
+        except SourceError as error:
+            sidecars.append(Sidecar(file.name, error.problems[0]))
+    return sidecars
+
+
+def pair(sidecars: Sequence[Sidecar], images: ImageIndex) -> tuple[Paired, tuple[Problem, ...]]:
+    """Finds each file's image, and warns of stale names. A file's own name counts first."""
+    named_after = [images_of(sidecar.file, images) for sidecar in sidecars]
+    taken = {found[0] for found in named_after if len(found) == 1}
+    paired: Paired = []
+    stale = []
+    for sidecar, found in zip(sidecars, named_after, strict=True):
+        stated = _last(sidecar.stated_image.replace("\\", "/"))
+        if stated and (len(found) != 1 or without_ending(stated) != stem_of(sidecar.file)):
+            meant = images_of(sidecar.file, images, stated)
+            if not found:
+                found = [image for image in meant if image not in taken]
+            elif both := [image for image in meant if image in found]:
+                found = both
+            elif meant:
+                stale.append(sidecar)
+        if len(found) == 1:
+            paired.append((found[0], sidecar))
+        else:
+            paired.append((None, sidecar._replace(labels=_no_image(sidecar.file, found, images))))
+    return paired, (_stale_names(stale),) if stale else ()
+
+
+def _no_image(file: str, found: Sequence[int], images: ImageIndex) -> Problem:
+    if found:
+        cause = f"its name fits {listing(images.names[image] for image in found[:6])}"
+        remedy = "Put it beside its image, rename one of them, or narrow `paths` under [images]."
+        return Problem("ambiguous image", file, None, cause, remedy, stem_of(file))
+    cause = f"its image, {quote(stem_of(file))}, is not there"
+    remedy = 'Add the image, remove this file, or set on_error = "skip".'
+    return Problem("missing image", file, None, cause, remedy, stem_of(file))
+
+
+def _stale_names(stale: Sequence[Sidecar]) -> Problem:
+    cause = (
+        f"it names another image, {quote(stale[0].stated_image)}, than the one it is named after, "
+        f"which got its labels ({count(len(stale), 'such file')})"
+    )
+    remedy = "If the name inside is the right one, rename the file after it."
+    return Problem("stale image name", stale[0].file, None, cause, remedy)
+
+
+def labellings(
+    paired: Paired,
+    splits: Mapping[int, Sequence[str]],
+    finding: str,
+    classes: tuple[str, ...] = (),
+) -> list[Labelling]:
+    """One Labelling for each split. `splits` holds those in which each image is listed."""
+    groups: dict[str | None, Paired] = defaultdict(list)
+    for image, sidecar in paired:
+        listed = () if image is None else splits.get(image, ())
+        for split in listed or [None]:
+            groups[split].append((image, sidecar))
+    return [
+        Labelling(
+            group[0][1].file,
+            LabelRows.of([LabelRow("" if at is None else at, one.labels) for at, one in group]),
+            f"{finding} ({count(len(group), 'image')}{f' of {split}' if split else ''})",
+            split,
+            classes,
+            row_files=[sidecar.file for _, sidecar in group],
+        )
+        for split, group in groups.items()
+    ]

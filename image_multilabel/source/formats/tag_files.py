@@ -1,0 +1,193 @@
+"""A text or JSON file of tags for each image."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.source.files.text import IMAGE_NAME, tidy
+from image_multilabel.source.files.tree import ending
+from image_multilabel.source.formats import sidecars, subsets
+from image_multilabel.source.formats.sidecars import Sidecar
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    LabelsRead,
+    Question,
+    SettingLines,
+    UnsettledError,
+    invalid_json,
+)
+
+NAME = "tag_files"
+
+_SEPARATORS = (",", ";", "|", "\t")
+_USUAL_KEYS = {"labels", "label", "tags", "classes", "class", "categories", "category", "keywords"}
+_SENTENCE = re.compile(
+    r"(\S+\s+){4}\S|\s\S*\w{3}[.!?。]$|^(an?|the|this|there) \S+ ", re.IGNORECASE
+)
+_NUMBERS = re.compile(r"\d\.\d|(^|[\s,;])-?\d+([\s,;]+-?\d+){3}")
+_LEAST_SHARE = 0.1  # Of the images. A few text files beside them are notes.
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    own = _tag_files(files, context)
+    return own and [*own, *subsets.lists_among(files, context)]
+
+
+def _tag_files(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    asked_for = context.settings.labels.layout == NAME
+    least = 1 if asked_for else max(2, _LEAST_SHARE * len(context.images.names))
+    for extension in ("json", "txt"):
+        paired = [
+            file
+            for file in files
+            if ending(file.name) == extension and sidecars.images_of(file.name, context.images)
+        ]
+        if len(paired) >= least and any(
+            _may_hold_tags(f, context) for f in sidecars.sample(paired)
+        ):
+            return paired
+    return []
+
+
+def _may_hold_tags(file: LabelFile, context: Context) -> bool:
+    if ending(file.name) == "txt":
+        start = sidecars.beginning(file)
+        return not IMAGE_NAME.search(start)
+    try:
+        document = _parse(file)
+    except SourceError:
+        return False
+    if not isinstance(document, dict):
+        return bool(_as_tags(document))
+    return bool(_keys_with_tags(document, context))
+
+
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    own = _tag_files(files, context)
+    lists = subsets.lists_among(files, context)
+    pinned: SettingLines
+    if ending(own[0].name) == "json":
+        key = _key(own, context)
+        said = sidecars.read_each(own, partial(_read_json, key=key))
+        finding = f"a JSON file for each image, with tags{f' in {quote(key)}' if key else ''}"
+        pinned = {"labels.tags_column": key} if key else {}
+    else:
+        separator = _separator(own, context)
+        said = sidecars.read_each(own, partial(_read_text, separator=separator))
+        between = f"{quote(separator)} and line ends" if separator else "line ends"
+        finding = f"a text file for each image, with tags between {between}"
+        pinned = {"labels.separator": separator}
+    paired, warnings = sidecars.pair(said, context.images)
+    labellings = sidecars.labellings(paired, subsets.read_lists(lists, context), finding)
+    return LabelsRead(labellings, [*own, *lists], warnings, pinned)
+
+
+def _ask(file: str, cause: str, answers: Sequence[SettingLines]) -> UnsettledError:
+    return UnsettledError(Question(Problem("ambiguous labels", file, None, cause, ""), answers))
+
+
+def _separator(files: list[LabelFile], context: Context) -> str:
+    """The one separator of all files. Asks where the text may be something else than tags."""
+    if (given := context.settings.labels.separator) is not None:
+        return given
+    read_well = sidecars.read_each(files, partial(_read_text, separator=""))
+    lines = {
+        line: one.file
+        for one in reversed(read_well)
+        if isinstance(one.labels, Labels)
+        for line in one.labels.positive
+    }
+    used = [mark for mark in _SEPARATORS if any(_split(line, mark) != [line] for line in lines)]
+    separator = used[0] if used else ""
+    answers = [{"labels.separator": mark} for mark in used or [" ", ""]]
+
+    def refuse(suspects: list[str], doubt: str, answers: Sequence[SettingLines]) -> UnsettledError:
+        line = min(suspects, key=lines.__getitem__)
+        return _ask(lines[line], f"{quote(line)} {doubt}", answers)
+
+    numeric = [line for line in lines if _NUMBERS.search(line) or re.match(r"[\[{<]|\w+: ", line)]
+    if 2 * len(numeric) > len(lines):
+        raise refuse(numeric, "looks like coordinates, scores or fields rather than tags", [])
+    prose = [line for line in lines if any(map(_SENTENCE.search, _split(line, separator)))]
+    if 5 * len(prose) > len(lines):
+        raise refuse(prose, "looks like a caption rather than a list of tags", answers[: len(used)])
+    if len(used) > 1:
+        mixed = [line for line in lines if used[1] in line]
+        raise refuse(mixed, f"has {quote(used[1])}, and {quote(used[0])} is used too", answers)
+    one_line_each = all(
+        len(o.labels.positive) < 2 for o in read_well if isinstance(o.labels, Labels)
+    )
+    if not used and one_line_each and (spaced := [line for line in lines if " " in line]):
+        raise refuse(spaced, "may be one tag, several tags or a caption", answers)
+    return separator
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """A separator inside round brackets is part of a name."""
+    pattern = rf"{re.escape(separator)}(?![^()]{{0,200}}\))"
+    return list(filter(None, map(tidy, re.split(pattern, line) if separator else [line])))
+
+
+def _read_text(file: LabelFile, separator: str) -> Sidecar:
+    tags = {tag for line in file.text().splitlines() for tag in _split(line, separator)}
+    return Sidecar(file.name, Labels(tuple(sorted(tags))))
+
+
+def _parse(file: LabelFile) -> Any:
+    content = file.text()
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise invalid_json(file.name, getattr(error, "lineno", None), error) from None
+
+
+def _as_tags(value: object) -> list[str] | None:
+    """The tags in a list of names, a map from names to true or false, or one name."""
+    if isinstance(value, dict) and all(isinstance(flag, bool) for flag in value.values()):
+        value = [name for name, is_set in value.items() if is_set]
+    names = [value] if isinstance(value, str) else value
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return list(filter(None, map(tidy, names)))
+    return None
+
+
+def _keys_with_tags(document: dict[str, Any], context: Context) -> list[str]:
+    wanted = context.settings.labels.tags_column
+    return [
+        key
+        for key, value in document.items()
+        if _as_tags(value)
+        and (key == wanted if wanted else key.lower() in _USUAL_KEYS or isinstance(value, list))
+    ]
+
+
+def _key(files: list[LabelFile], context: Context) -> str | None:
+    """The key that holds the tags. None where each file is a bare list."""
+    keys: dict[str, None] = {}
+    for file in sidecars.sample(files):
+        if _may_hold_tags(file, context) and isinstance(document := _parse(file), dict):
+            keys |= dict.fromkeys(_keys_with_tags(document, context))
+    usual = [key for key in keys if key.lower() in _USUAL_KEYS]
+    if len(keys) > 1 or (keys and not usual and not context.settings.labels.tags_column):
+        cause = f"the tags may be under {listing(map(quote, keys))}"
+        answers = [{"labels.tags_column": key} for key in dict.fromkeys([*usual, *keys])]
+        raise _ask(files[0].name, cause, answers)
+    return next(iter(keys), None)
+
+
+def _read_json(file: LabelFile, key: str | None) -> Sidecar:
+    document = _parse(file)
+    value = document.get(key) if isinstance(document, dict) else document
+    if (tags := _as_tags(value)) is None:
+        cause = f"it has no list of names{f' under {quote(key)}' if key else ''}"
+        remedy = "Write [] for an image with no class; remove the file if it is not labelled."
+        raise SourceError.of("bad row", file.name, cause, remedy)
+    if isinstance(value, str) and len(_split(value, ",")) > 1:
+        cause = f"{quote(value)} may be one tag or several"
+        raise SourceError.of("bad row", file.name, cause, "Write the tags as a JSON list.")
+    return Sidecar(file.name, Labels(tuple(sorted(set(tags)))))

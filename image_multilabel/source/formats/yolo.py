@@ -1,0 +1,177 @@
+"""YOLO: a text file for each image, with a class id and coordinates on each line."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, count, listing, quote
+from image_multilabel.source.files.text import tidy
+from image_multilabel.source.formats import sidecars, subsets, yolo_config
+from image_multilabel.source.formats.sidecars import Paired, Sidecar, folder_of
+from image_multilabel.source.formats.yolo_config import Config, SplitFinder
+from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
+
+NAME = "yolo"
+
+# A box, a polygon, an oriented box and keypoints all begin with four shares of the image's size,
+# which may reach a little outside it. Pixels would be another format, whose class may come last.
+_SHARE = r"-?(?:[01](?:[.,]\d*)?|\.\d+|\d(?:\.\d+)?[eE]-\d+|[01](?:\.\d+)?[eE]\+0+)"
+_OBJECT = re.compile(rf"(\d{{1,9}})(?:\.0*)?(?:[\s,;]+{_SHARE}){{4}}(?:[\s,;][-+\d\s.,;eE]*)?")
+_FRACTION = re.compile(r"\.\d|\s0,\d")
+_USUAL_BACKGROUND = 0.1  # Ultralytics advises up to this share of images without objects.
+
+
+def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
+    own, configs = _sort_out(files, context)
+    if not own:
+        return []
+    # Lists of images, Label Studio's copy of the names, and Ultralytics' caches.
+    others = [file for file in files if re.search(r"(^|/)notes\.json$|\.cache$", file.name)]
+    lists = [*subsets.lists_among(files, context), *_lists_named_in(configs, files)]
+    return list(dict.fromkeys([*own, *configs, *lists, *others]))
+
+
+def _lists_named_in(configs: list[LabelFile], files: list[LabelFile]) -> list[LabelFile]:
+    named = {name for one in configs for name in re.findall(r"[\w.-]+", sidecars.beginning(one))}
+    return [f for f in files if f.name.endswith(".txt") and f.name.rpartition("/")[2] in named]
+
+
+def _sort_out(files: list[LabelFile], context: Context) -> tuple[list[LabelFile], list[LabelFile]]:
+    """The label files and the configs. `labels.files` may name just one of the two kinds."""
+    configs = [file for file in files if yolo_config.is_config(file, context)]
+    own = _label_files(files, configs, context)
+    if own and not configs:
+        rest = sidecars.rest_of_tree(files, context)
+        configs = [file for file in rest if yolo_config.is_config(file, context)]
+    elif configs and len(configs) == len(files):
+        own = _label_files(sidecars.rest_of_tree(files, context), configs, context)
+    return own, configs
+
+
+def _label_files(
+    files: list[LabelFile], configs: Collection[LabelFile], context: Context
+) -> list[LabelFile]:
+    def has_image(file: LabelFile) -> bool:
+        return bool(sidecars.images_of(file.name, context.images))
+
+    found, has_objects = [], False
+    for group in sidecars.by_folder(files, "txt").values():
+        paired = [file for file in group if file not in configs and has_image(file)]
+        # Most files of a folder may be empty, so the search goes on until one is not.
+        lines = filter(None, map(_first_line, paired))
+        first_lines = [line for line, _ in zip(lines, range(5), strict=False)]
+        objects = list(filter(_OBJECT.fullmatch, first_lines))
+        if paired and (objects or not first_lines):
+            # "0 1 0 0 1" is a vector of labels rather than a box.
+            has_objects |= any(map(_FRACTION.search, objects))
+            others = set(group).difference(paired, configs)
+            found += paired + [
+                f for f in group if f in others and _OBJECT.fullmatch(_first_line(f))
+            ]
+    return found if has_objects or context.settings.labels.layout == NAME else []
+
+
+def _first_line(file: LabelFile) -> str:
+    lines = map(str.strip, sidecars.beginning(file).splitlines())
+    return next((line for line in lines if line and not line.startswith("#")), "")
+
+
+def read(files: list[LabelFile], context: Context) -> LabelsRead:
+    own, config_files = _sort_out(files, context)
+    configs = list(map(yolo_config.read, config_files))
+    by_naming: dict[LabelFile | None, list[LabelFile]] = defaultdict(list)
+    in_use: dict[LabelFile, Config] = {}
+    for folder, group in sidecars.by_folder(own, "txt").items():
+        naming = yolo_config.naming(folder, configs)
+        by_naming[naming.file if naming else None] += group
+        governing = yolo_config.governing(folder, [config for config in configs if config.splits])
+        in_use |= {config.file: config for config in [*governing, naming] if config}
+
+    finder = SplitFinder([*files, *sidecars.rest_of_tree(files, context)], context)
+    for config in in_use.values():
+        finder.add(config)
+    lists = finder.lists if finder.splits else subsets.lists_among(files, context)
+    splits = finder.splits or subsets.read_lists(lists, context)
+    ultralytics = next((config for config in in_use.values() if config.is_ultralytics), None)
+    parts = [
+        _read_group(group, in_use[file] if file else None, ultralytics, splits, context)
+        for file, group in by_naming.items()
+    ]
+    return LabelsRead.combined(*parts, LabelsRead([], [*in_use, *lists], tuple(finder.warnings)))
+
+
+def _read_group(
+    files: list[LabelFile],
+    naming: Config | None,
+    ultralytics: Config | None,
+    splits: Mapping[int, Sequence[str]],
+    context: Context,
+) -> LabelsRead:
+    """Reads the label files whose ids have the same names."""
+    names, origin = (naming.names, naming.file.name) if naming else _names_in_settings(context)
+    said = sidecars.read_each(files, partial(_read_one, names=names, origin=origin))
+    paired, warnings = sidecars.pair(said, context.images)
+    finding = f"YOLO, with the names in {origin}" if names else "YOLO, with ids for names"
+    if not names and not context.rename:
+        warnings += (_nameless(files[0].name),)
+    if ultralytics:
+        finding += "; an image without a file has no class, as in Ultralytics"
+        background = _background(paired, splits, context)
+        paired += [(image, Sidecar(ultralytics.file.name, Labels())) for image in background]
+        if len(background) > _USUAL_BACKGROUND * len(paired):
+            warnings += (_much_background(background, ultralytics, context),)
+    else:
+        finding += "; an image without a file is not labelled"
+    classes = tuple(dict.fromkeys(names.values()))
+    return LabelsRead(sidecars.labellings(paired, splits, finding, classes), files, warnings)
+
+
+def _names_in_settings(context: Context) -> tuple[dict[int, str], str]:
+    """`classes` names the ids, unless it lists ids, or what `rename` makes of them."""
+    classes = context.settings.labels.classes
+    of_ids = any(map(str.isdigit, context.rename)) or all(map(str.isdigit, classes))
+    return {} if of_ids else dict(enumerate(classes)), "`classes`"
+
+
+def _read_one(file: LabelFile, names: Mapping[int, str], origin: str) -> Sidecar:
+    ids = set()
+    for number, line in enumerate(map(tidy, file.text().splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        if not (match := _OBJECT.fullmatch(line)):
+            cause = f"{quote(line)} is not a class id and four or more coordinates from 0 to 1"
+            raise SourceError.of("bad row", file.name, cause, "Correct the line.", number)
+        if names and int(match[1]) not in names:
+            cause = f"the class id {match[1]} has no name in {origin}, whose last is {max(names)}"
+            remedy = "Correct the id, or add its name. Ids count from 0."
+            raise SourceError.of("bad row", file.name, cause, remedy, number)
+        ids.add(int(match[1]))
+    return Sidecar(file.name, Labels(tuple(sorted({names.get(at, str(at)) for at in ids}))))
+
+
+def _background(paired: Paired, splits: Mapping[int, Sequence[str]], context: Context) -> list[int]:
+    """The images without a file. A folder with no file at all has not been labelled."""
+    names = context.images.names
+    labelled = {image for image, _ in paired if image is not None}
+    folders = {folder_of(names[image]) for image in labelled}
+    # A file that fits two images must not leave both without a class.
+    for image, sidecar in paired:
+        if image is None:
+            labelled.update(sidecars.images_of(sidecar.file, context.images))
+    candidates = sorted(splits) or range(len(names))
+    return [at for at in candidates if at not in labelled and folder_of(names[at]) in folders]
+
+
+def _nameless(file: str) -> Problem:
+    cause = "no data.yaml, classes.txt or obj.names names the class ids, so they are the classes"
+    remedy = "Add that file, or list the names in order of id in `classes` under [labels]."
+    return Problem("classes without names", file, None, cause, remedy)
+
+
+def _much_background(images: Sequence[int], config: Config, context: Context) -> Problem:
+    names = listing(context.images.names[image] for image in images)
+    cause = f"no label file, and so no class, for {count(len(images), 'image')}: {names}"
+    remedy = "If they show no object, give each an empty file; if not yet labelled, move them away."
+    return Problem("images without a label file", config.file.name, None, cause, remedy)

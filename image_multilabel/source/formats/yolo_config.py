@@ -1,0 +1,178 @@
+"""The files that go with YOLO labels: the names of the class ids, and each split's images."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import yaml
+
+from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.settings import SPLIT_SYNONYMS
+from image_multilabel.source.files.text import tidy
+from image_multilabel.source.files.tree import ending
+from image_multilabel.source.formats import sidecars, subsets
+from image_multilabel.source.labelling import Context, LabelFile, Question, UnsettledError
+from image_multilabel.source.splits import split_names
+
+_NAME_LIST = re.compile(r"(?i)((^|/)_?(classes|labels)\.txt|\.names|\.labels)$")
+_YAML_KEY = re.compile(r"""(?m)(^|[{,])\s*["']?(names|nc)["']?\s*:""")
+_DARKNET_LINE = re.compile(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)")
+
+
+class Config(NamedTuple):
+    """A data.yaml, a Darknet .data file or a list of class names."""
+
+    file: LabelFile
+    names: dict[int, str]
+    splits: dict[str, list[str]]
+    """Each split's folders and lists of images, as written."""
+
+    @property
+    def is_ultralytics(self) -> bool:
+        return ending(self.file.name) in ("yaml", "yml")
+
+
+def is_config(file: LabelFile, context: Context) -> bool:
+    if ending(file.name) in ("yaml", "yml"):
+        return bool(_YAML_KEY.search(sidecars.beginning(file)))
+    if ending(file.name) == "data":
+        return "classes" in dict(_DARKNET_LINE.findall(sidecars.beginning(file)))
+    if not _NAME_LIST.search(file.name):
+        return False
+    # labels.txt is as often a table, whose rows begin with an image.
+    rows = sidecars.beginning(file).splitlines()[1:4]
+    first_cells = (re.split(r"[\s,;]", row)[0] for row in rows if re.search(r"\S[\s,;]+\S", row))
+    return not any(not cell.isdigit() and context.images.find(cell) for cell in first_cells)
+
+
+def read(file: LabelFile) -> Config:
+    if _NAME_LIST.search(file.name):
+        return Config(file, _listed_names(file), {})
+    if ending(file.name) == "data":
+        return Config(file, {}, _splits(dict(_DARKNET_LINE.findall(file.text()))))
+    try:
+        # This loader makes only text, lists and maps: no objects, and `no` or `007` stay names.
+        document = yaml.load(file.text(), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = f"this is not valid YAML: {getattr(error, 'problem', 'it cannot be parsed')}"
+        raise _bad(file, cause, mark and mark.line + 1) from None
+    if not isinstance(document, dict):
+        raise _bad(file, "it is not a map with the key `names`")
+    return Config(file, _yaml_names(document, file), _splits(document))
+
+
+def _bad(file: LabelFile, cause: str, line: int | None = None) -> SourceError:
+    return SourceError.of("bad label file", file.name, cause, "Correct it.", line)
+
+
+def _listed_names(file: LabelFile) -> dict[int, str]:
+    names = list(map(tidy, file.text().rstrip().splitlines()))
+    if "" in names:
+        cause = "a blank line leaves it open which ids the names below it have"
+        raise _bad(file, cause, names.index("") + 1)
+    numbered = [re.fullmatch(rf"{at}[\s:,]+(.+)", name) for at, name in enumerate(names)]
+    return dict(enumerate([match[1] for match in numbered if match] if all(numbered) else names))
+
+
+def _yaml_names(document: Mapping[str, Any], file: LabelFile) -> dict[int, str]:
+    given = document.get("names") or []
+    if isinstance(given, list):
+        given = {str(number): name for number, name in enumerate(given)}
+    if not isinstance(given, dict) or not all(
+        re.fullmatch(r"\d{1,9}", key) and isinstance(name, str) and tidy(name)
+        for key, name in given.items()
+    ):
+        raise _bad(file, "`names` is neither a list of names nor a map from ids to names")
+    if given and document.get("nc", "") not in ("", str(len(given))):
+        raise _bad(file, f"`nc` is not {len(given)}, the number of `names`")
+    return dict(sorted((int(key), tidy(name)) for key, name in given.items()))
+
+
+def _splits(document: Mapping[str, Any]) -> dict[str, list[str]]:
+    splits = {}
+    for key, split in SPLIT_SYNONYMS.items():
+        value = document.get(key)
+        paths = value if isinstance(value, list) else [value]
+        if written := [tidy(path) for path in paths if isinstance(path, str) and path]:
+            splits[split] = written
+    return splits
+
+
+def governing(folder: str, configs: Sequence[Config]) -> list[Config]:
+    """The configs in a folder of labels and above it; failing those, all."""
+    above = [one for one in configs if _is_within(folder, sidecars.folder_of(one.file.name))]
+    return above or list(configs)
+
+
+def _is_within(folder: str, ancestor: str) -> bool:
+    return not ancestor or f"{folder}/".startswith(f"{ancestor}/")
+
+
+def naming(folder: str, configs: Sequence[Config]) -> Config | None:
+    """The config that names the ids in a folder of labels. Several must agree."""
+    candidates = governing(folder, [config for config in configs if config.names])
+    fullest = max(candidates, key=lambda config: len(config.names), default=None)
+    for other in candidates:
+        if fullest and not other.names.items() <= fullest.names.items():
+            cause = f"it gives the class ids other names than {other.file.name} does"
+            problem = Problem("ambiguous labels", fullest.file.name, None, cause, "")
+            answers = [{"labels.files": [config.file.name]} for config in candidates]
+            raise UnsettledError(Question(problem, answers))
+    return fullest
+
+
+class SplitFinder:
+    """Follows the configs' paths, which often are those of another machine."""
+
+    def __init__(self, files: Iterable[LabelFile], context: Context) -> None:
+        self._context = context
+        self._texts = {file.name: file for file in files if ending(file.name) == "txt"}
+        self.splits: dict[int, list[str]] = defaultdict(list)
+        self.lists: list[LabelFile] = []
+        self.warnings: list[Problem] = []
+
+    def add(self, config: Config) -> None:
+        owners: dict[str, str] = {}
+        for split, paths in config.splits.items():
+            for path in paths:
+                if (place := self.locate(path, config)) is None:
+                    if split != "test":  # Exports name a test folder whether there is one or not.
+                        self._warn(config, f"its {split} images, {quote(path)}, are not there")
+                elif owners.setdefault(place, split) != split:
+                    cause = f"{quote(path)} is given for {split} too, and is only {owners[place]}"
+                    self._warn(config, cause)
+                else:
+                    for image in self._images_in(place):
+                        if split not in self.splits[image]:
+                            self.splits[image].append(split)
+
+    def locate(self, path: str, config: Config) -> str | None:
+        """The list, or the folder of images, that a path means."""
+        holds_images = self._context.images.holds_images
+        places = _places(path, sidecars.folder_of(config.file.name))
+        return next((at for at in places if not at or at in self._texts or holds_images(at)), None)
+
+    def _images_in(self, place: str) -> Iterable[int]:
+        if place in self._texts:
+            self.lists.append(self._texts[place])
+            return subsets.listed_images(self._texts[place], self._context)
+        inside = f"{place}/".lstrip("/")
+        return (at for at, name in enumerate(self._context.images.names) if name.startswith(inside))
+
+    def _warn(self, config: Config, cause: str) -> None:
+        remedy = "Correct the path, or divide the images with `fractions` under [splits]."
+        self.warnings.append(Problem("split not found", config.file.name, None, cause, remedy))
+
+
+def _places(path: str, folder: str) -> Iterator[str]:
+    """Ever shorter ends of a path, in the config's folder and then in the source's."""
+    parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")]
+    # "../test/images" must not come to mean "images".
+    keeps_split = len(parts) > 1 and split_names.of_name(parts[-2])
+    starts = range(max(1, len(parts) - bool(keeps_split)))
+    for base in (folder, ""):
+        for start in starts:
+            yield posixpath.join(base, *parts[start:])
