@@ -16,6 +16,7 @@ from image_multilabel.source.splits import split_names
 
 _LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "xml", "xmls", "tags"}
 _IMAGE_FOLDERS = ("images", "JPEGImages", "image", "img", "imgs")
+_LEAST_SHARE = 0.1
 _SAMPLE = 20  # Files of a folder that are opened to tell its format.
 
 
@@ -70,6 +71,14 @@ def with_signature(
         if any(signed(beginning(file)) for file in sample(group)):
             found += [f for f in group if images_of(f.name, context.images) or signed(beginning(f))]
     return found
+
+
+def are_enough(files: Collection[LabelFile], context: Context, layout: str) -> bool:
+    """Whether so many of the images have one of the files that these are more than stray notes."""
+    if context.settings.labels.layout == layout:
+        return bool(files)
+    images = len(context.images.names)
+    return len(files) >= min(images, max(2, _LEAST_SHARE * images))
 
 
 def rest_of_tree(files: Collection[LabelFile], context: Context) -> list[LabelFile]:
@@ -193,7 +202,7 @@ def labellings(
     """One Labelling for each split. `splits` holds those in which each image is listed."""
     groups: dict[str | None, Paired] = defaultdict(list)
     for image, sidecar in paired:
-        listed = () if image is None else splits.get(image, ())
+        listed: Sequence[str | None] = () if image is None else splits.get(image, ())
         for split in listed or [None]:
             groups[split].append((image, sidecar))
     return [

@@ -30,7 +30,6 @@ _SENTENCE = re.compile(
     r"(\S+\s+){4}\S|\s\S*\w{3}[.!?。]$|^(an?|the|this|there) \S+ ", re.IGNORECASE
 )
 _NUMBERS = re.compile(r"\d\.\d|(^|[\s,;])-?\d+([\s,;]+-?\d+){3}")
-_LEAST_SHARE = 0.1  # Of the images. A few text files beside them are notes.
 
 
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
@@ -39,15 +38,13 @@ def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
 
 
 def _tag_files(files: list[LabelFile], context: Context) -> list[LabelFile]:
-    asked_for = context.settings.labels.layout == NAME
-    least = 1 if asked_for else max(2, _LEAST_SHARE * len(context.images.names))
     for extension in ("json", "txt"):
         paired = [
             file
             for file in files
             if ending(file.name) == extension and sidecars.images_of(file.name, context.images)
         ]
-        if len(paired) >= least and any(
+        if sidecars.are_enough(paired, context, NAME) and any(
             _may_hold_tags(f, context) for f in sidecars.sample(paired)
         ):
             return paired

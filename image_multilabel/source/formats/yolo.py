@@ -25,7 +25,7 @@ _USUAL_BACKGROUND = 0.1  # Ultralytics advises up to this share of images withou
 
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
     own, configs = _sort_out(files, context)
-    if not own:
+    if not own or not (configs or sidecars.are_enough(own, context, NAME)):
         return []
     # Lists of images, Label Studio's copy of the names, and Ultralytics' caches.
     others = [file for file in files if re.search(r"(^|/)notes\.json$|\.cache$", file.name)]
