@@ -155,7 +155,10 @@ def _checked_only(
 def _by_id(file: LabelFile, section: str, key: str) -> dict[str, str]:
     entries: dict[str, str] = {}
     for entry in file.json[section]:
-        value = tidy(str(entry[key]))
+        value = "" if entry[key] is None else tidy(str(entry[key]))
+        if not value and section == "categories":
+            cause = f"the category {entry['id']} has no name"
+            raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN)
         if entries.setdefault(str(entry["id"]), value) != value:
             cause = f"two different {section} have the id {entry['id']}"
             raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN)

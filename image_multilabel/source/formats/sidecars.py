@@ -57,7 +57,7 @@ def by_folder(files: Iterable[LabelFile], extension: str) -> dict[str, list[Labe
 def beginning(file: LabelFile) -> str:
     """The ASCII at the start of a file, in any encoding: enough to look for a signature."""
     try:
-        return file.head().replace(b"\0", b"").decode("ascii", "ignore")
+        return file.head().replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
     except OSError:
         return ""
 
@@ -100,7 +100,8 @@ def images_of(file: str, images: ImageIndex, stem: str | None = None) -> Sequenc
         return _only_image(folder, images) if stem.startswith(f"{_last(folder)}_") else ()
     homes = [home for home in _twins(folder) if home in images.folders]
     for home in homes:
-        near = namesakes if len(namesakes) == 1 else images.find(posixpath.join(home, stem))
+        is_there = len(namesakes) == 1 and folder_of(images.names[namesakes[0]]) == home
+        near = namesakes if is_there else images.find(posixpath.join(home, stem))
         if found := [image for image in near if folder_of(images.names[image]) == home]:
             return found
     if any(homes):  # Its own image is gone, and a namesake elsewhere is another picture.

@@ -110,7 +110,9 @@ def _separator(files: list[LabelFile], context: Context) -> str:
     numeric = [line for line in lines if _NUMBERS.search(line) or re.match(r"[\[{<]|\w+: ", line)]
     if 2 * len(numeric) > len(lines):
         raise refuse(numeric, "looks like coordinates, scores or fields rather than tags", [])
-    prose = [line for line in lines if any(map(_SENTENCE.search, _split(line, separator)))]
+    prose = [
+        line for line in lines if any(_SENTENCE.search(t[:200]) for t in _split(line, separator))
+    ]
     if 5 * len(prose) > len(lines):
         raise refuse(prose, "looks like a caption rather than a list of tags", answers[: len(used)])
     if len(used) > 1:

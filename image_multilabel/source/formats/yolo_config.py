@@ -28,6 +28,8 @@ class Config(NamedTuple):
     names: dict[int, str]
     splits: dict[str, list[str]]
     """Each split's folders and lists of images, as written."""
+    root: str = ""
+    """The `path` below which they lie."""
 
     @property
     def is_ultralytics(self) -> bool:
@@ -42,7 +44,7 @@ def is_config(file: LabelFile, context: Context) -> bool:
     if not _NAME_LIST.search(file.name):
         return False
     # labels.txt is as often a table, whose rows begin with an image.
-    rows = sidecars.beginning(file).splitlines()[1:4]
+    rows = list(filter(None, sidecars.beginning(file).splitlines()))[1:4]
     first_cells = (re.split(r"[\s,;]", row)[0] for row in rows if re.search(r"\S[\s,;]+\S", row))
     return not any(not cell.isdigit() and context.images.find(cell) for cell in first_cells)
 
@@ -61,7 +63,9 @@ def read(file: LabelFile) -> Config:
         raise _bad(file, cause, mark and mark.line + 1) from None
     if not isinstance(document, dict):
         raise _bad(file, "it is not a map with the key `names`")
-    return Config(file, _yaml_names(document, file), _splits(document))
+    root = document.get("path")
+    root = root if isinstance(root, str) else ""
+    return Config(file, _yaml_names(document, file), _splits(document), root)
 
 
 def _bad(file: LabelFile, cause: str, line: int | None = None) -> SourceError:
@@ -152,7 +156,7 @@ class SplitFinder:
     def locate(self, path: str, config: Config) -> str | None:
         """The list, or the folder of images, that a path means."""
         holds_images = self._context.images.holds_images
-        places = _places(path, sidecars.folder_of(config.file.name))
+        places = _places(path, config)
         return next((at for at in places if not at or at in self._texts or holds_images(at)), None)
 
     def _images_in(self, place: str) -> Iterable[int]:
@@ -167,12 +171,16 @@ class SplitFinder:
         self.warnings.append(Problem("split not found", config.file.name, None, cause, remedy))
 
 
-def _places(path: str, folder: str) -> Iterator[str]:
+def _parts(path: str) -> list[str]:
+    return [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")]
+
+
+def _places(path: str, config: Config) -> Iterator[str]:
     """Ever shorter ends of a path, in the config's folder and then in the source's."""
-    parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")]
+    parts = [*_parts(config.root), *_parts(path)]
     # "../test/images" must not come to mean "images".
-    keeps_split = len(parts) > 1 and split_names.of_name(parts[-2])
-    starts = range(max(1, len(parts) - bool(keeps_split)))
-    for base in (folder, ""):
+    keeps_split = len(_parts(path)) > 1 and split_names.of_name(parts[-2])
+    starts = range(max(1, len(parts) - bool(keeps_split) + (not _parts(path))))
+    for base in (sidecars.folder_of(config.file.name), ""):
         for start in starts:
             yield posixpath.join(base, *parts[start:])
