@@ -17,6 +17,7 @@ _ROWS_THAT_SHOW_UNIQUENESS = 20
 _SIDES_OF_A_BOX = 4
 _LONGER_THAN_TAGS = 40
 _OUTLINE = re.compile(r"[\d\s.,\[\]()\"]+")
+_BOX = re.compile(r'(?<![\w.])[\d.]{1,20}([ ,;"]{1,4}[\d.]{1,20}){3}(?![\w.])')
 _NUMBERED = re.compile(r"(.*?)[\s_.#-]*\d{1,3}")
 NO_MASK = ("", "-1", "[]")
 
@@ -83,6 +84,12 @@ def is_mask(column: Column) -> bool:
         len(set(one)) > _LONGER_THAN_TAGS and not cell.startswith("[")
         for one, cell in zip(found, cells, strict=True)
     )
+
+
+def are_named_boxes(column: Column) -> bool:
+    """Whether each cell is like "sea lion 4 9 50 61"."""
+    cells = [cell for cell in column.values[:SAMPLE] if cell]
+    return bool(cells) and all(_BOX.search(c) and any(map(str.isalpha, c)) for c in cells)
 
 
 def box_columns(columns: Sequence[Column], *, has_header: bool) -> list[Column]:

@@ -103,7 +103,7 @@ def _judge_spaces(cells: list[str], hints: Hints) -> str:
         like_names = len(phrases) > 2 and 2 * len(alone & uses.keys()) < len(uses)
         doubtful, separator = thin or (like_names and names_one_label(hints.heading)), " "
     if doubtful:
-        raise _one_or_several(hints.file, phrases, " ")
+        raise _one_or_several(hints.file, phrases, " ", likely_one=names_one_label(hints.heading))
     return separator
 
 
@@ -128,7 +128,7 @@ def _refuse_doubtful_mark(cells: list[str], marks: list[str], hints: Hints) -> N
     recurring = sum(any(uses[tag] > 1 for tag in split(cell, mark) or ()) for cell in sample)
     doubtful = len(sample) >= _ENOUGH_TO_DOUBT and 5 * recurring < len(sample)
     if mark == "," and doubtful and not hints.known and not all(map(lists.all_numbers, uses)):
-        raise _one_or_several(hints.file, sample, mark)
+        raise _one_or_several(hints.file, sample, mark, likely_one=True)
 
 
 def _are_all(cell: str, separator: str, names: set[str]) -> bool:
@@ -136,6 +136,9 @@ def _are_all(cell: str, separator: str, names: set[str]) -> bool:
     return len(parts) > 1 and names.issuperset(parts)
 
 
-def _one_or_several(file: str, cells: Collection[str], separator: str) -> UnsettledError:
+def _one_or_several(
+    file: str, cells: Collection[str], separator: str, *, likely_one: bool = False
+) -> UnsettledError:
     cause = f"{quote(min(cells))} may be one class or several"
-    return ambiguous(file, cause, [{"labels.separator": one} for one in (separator, NONE)])
+    choices = (NONE, separator) if likely_one else (separator, NONE)
+    return ambiguous(file, cause, [{"labels.separator": choice} for choice in choices])

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 
 from image_multilabel.settings import Meaning
 from image_multilabel.source.splits.split_names import words
@@ -23,6 +24,7 @@ _LIKELY: dict[str, Meaning] = {
 }
 _SMALL_NUMBER = re.compile(r"([+\-−]?)([01])(?:[.,]0+)?(?:[eE]\+?0+)?")
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_LARGEST_SCORE = 3.4e38
 
 _IMAGE = {
     *("image", "images", "img", "file", "files", "filename", "fname", "filepath", "path"),
@@ -79,13 +81,19 @@ def likely_meaning(cell: str) -> Meaning | None:
 
 
 def number(cell: str) -> float | None:
-    """With a decimal point or a decimal comma. None for anything else, or past a float32."""
-    found = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else math.inf
-    return found if abs(found) < 1e38 else None
+    """With a decimal point or comma; 80% is 0.8. None for anything else, or past a float32."""
+    digits = cell.removesuffix("%").rstrip()
+    found = float(digits.replace(",", ".")) if NUMBER.fullmatch(digits) else math.inf
+    if abs(found) > _LARGEST_SCORE:
+        return None
+    return found if digits == cell else float(f"{found / 100:.15g}")
 
 
-def likely_threshold(highest: float) -> float:
-    """Half of a share, or of the most votes."""
+def likely_threshold(numbers: Collection[float]) -> float:
+    """Zero for logits, and half of a share or of the most votes."""
+    if any(number < 0 and number != -1 for number in numbers):
+        return 0
+    highest = max(numbers, default=1)
     return 0.5 if highest <= 1 else math.ceil(highest / 2)
 
 

@@ -92,7 +92,7 @@ def question_on_strays(
     answers: list[SettingLines] = []
     numbers = [number for cell in strays if (number := vocabulary.number(cell)) is not None]
     if len(numbers) == len(strays):
-        answers.append({"labels.threshold": vocabulary.likely_threshold(max(numbers))})
+        answers.append({"labels.threshold": vocabulary.likely_threshold(numbers)})
     elif max(strays.values()) == 1 and not all(map(vocabulary.likely_meaning, strays)):
         return None
     has_positives = any(values.of(cell) == "positive" for c in columns for cell in c.values)

@@ -1,6 +1,7 @@
 """Decides which columns of a table are its labels."""
 
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from image_multilabel.settings import LabelSettings
 from image_multilabel.source.tables import kinds, vocabulary
@@ -20,7 +21,7 @@ def choose(
         return Wide(tuple(table.find_all(settings.columns)), _AS_SET)
     value = table.column(settings.value_column, "value_column") if settings.value_column else None
     rest = [column for column in table.columns if column not in taken and column is not value]
-    masks = list(filter(kinds.is_mask, rest))
+    masks = [c for c in rest if kinds.is_mask(c) and not set(c.values).isdisjoint(kinds.NO_MASK)]
     free = candidates(rest, table)
     numbered = _numbered_labels(free, settings)
     flags = class_columns.of_flags([c for c in free if c not in numbered], settings)
@@ -54,19 +55,29 @@ def choose(
             raise questions.several_could_be(table, key, flags, differing)
         class_columns.refuse_bad_names(table, flags)
         return Wide(tuple(flags), "they hold positives and negatives")
-    if numbered and set(rivals) <= set(numbered):
+    if numbered and not shares and set(rivals) <= set(numbered):
         return Tags(tuple(numbered), "they are numbered labels", value)
     if len(rivals) > 1:
         raise questions.several_could_be(table, key, [], rivals)
-    if not rivals:
-        return None
-    [column] = rivals
+    return _one_column(table, key, rivals[0], value, [*others, *masks]) if rivals else None
+
+
+def _one_column(
+    table: Table, key: Column, column: Column, value: Column | None, others: Sequence[Column]
+) -> Tags:
+    """With a row for each label, one of the `others` may say which rows count."""
     if not value and kinds.commonly_repeats(key, column):
-        for score in (c for c in others if c is not column and vocabulary.names_values(c.name)):
-            raise questions.rows_may_not_count(table, column, score)
+        scores = [c for c in others if c is not column and vocabulary.names_values(c.name)]
+        if scores:
+            raise questions.rows_may_not_count(table, column, scores[0])
+        masks = list(filter(kinds.is_mask, others))
+        value = _value_column([], masks, key, column)
+        if masks and not value:
+            raise questions.mask_may_be_absence(table, column, masks[0])
+    if kinds.are_named_boxes(column):
+        raise questions.boxes_among_tags(table, column)
     by_name = vocabulary.names_labels(column.name)
-    reason = "its heading says so" if by_name else "no other column is as likely"
-    return Tags((column,), reason, value or _value_column([], masks, key, column))
+    return Tags((column,), "its heading says so" if by_name else "no other is as likely", value)
 
 
 def candidates(columns: Sequence[Column], table: Table) -> list[Column]:
@@ -83,15 +94,24 @@ def candidates(columns: Sequence[Column], table: Table) -> list[Column]:
 
 
 def _numbered_labels(columns: Sequence[Column], settings: LabelSettings) -> list[Column]:
-    """label1, label2 and so on, if they hold names. Numbers there may be votes or flags."""
+    """label1, label2 and so on, if they hold names or ids, and not votes or flags."""
     named = [c for c in columns if c.name[-1:].isdigit() and vocabulary.names_labels(c.name)]
     if not kinds.are_numbered_labels([column.name for column in named]):
         return []
     values = Values(settings)
     cells = {cell for column in named for cell in column.values[: kinds.SAMPLE] if cell}
     names = {cell for cell in cells if not values.of(cell) and vocabulary.number(cell) is None}
-    are_flags = all(map(vocabulary.likely_meaning, names))
-    return named if 2 * len(names) > len(cells) and not are_flags else []
+    are_names = 2 * len(names) > len(cells) and not all(map(vocabulary.likely_meaning, names))
+    are_ids = all(map(str.isdigit, cells)) and not all(map(values.of, cells))
+    return named if are_names or (are_ids and _are_padded_lists(named)) else []
+
+
+def _are_padded_lists(columns: Sequence[Column]) -> bool:
+    """Whether some rows end in blanks, and none has a gap or a cell twice."""
+    for row in islice(zip(*columns, strict=True), kinds.SAMPLE):
+        if "" in (filled := row[: len(row) - row.count("")]) or len(set(filled)) < len(filled):
+            return False
+    return "" in columns[-1].values
 
 
 def _value_column(
@@ -100,8 +120,7 @@ def _value_column(
     """Named so; or without it, most images would have every class."""
     if named := next((flag for flag in flags if vocabulary.names_values(flag.name)), None):
         return named
-    with_gaps = [mask for mask in masks if not set(mask.values).isdisjoint(kinds.NO_MASK)]
-    varying = [column for column in (*flags, *with_gaps) if kinds.commonly_repeats(key, column)]
+    varying = [column for column in (*flags, *masks) if kinds.commonly_repeats(key, column)]
     return varying[0] if len(varying) == 1 and kinds.lists_every_class(key, labels) else None
 
 

@@ -57,17 +57,13 @@ def _doubts(spec: TableSpec, settings: LabelSettings) -> Iterator[tuple[str, lis
     if scores := list(filter(kinds.are_shares, unused)) or (votes if len(votes) > 1 else []):
         yield f"{_left_out(scores)} could hold scores or votes. {instead}", [_using(scores, spec)]
 
-    if isinstance(labels, Tags) and not labels.value:
-        for mask in filter(kinds.is_mask, spec.left_out):
-            if "" in mask.values and kinds.commonly_repeats(spec.key, labels.named_in[0]):
-                cause = f"a blank in {quote(mask.name)} may mean that the row's class is absent"
-                yield cause, [{"labels.value_column": mask.name}]
-        if settings.separator is None and (places := headerless.numbered_places(spec.table)):
-            cause = (
-                f"every row has {len(places)} numbers, which are read as tags, "
-                "and may be one column for each attribute"
-            )
-            yield cause, [{"labels.tags_column": places}]
+    places = headerless.numbered_places(spec.table) if isinstance(labels, Tags) else []
+    if places and settings.separator is None:
+        cause = (
+            f"every row has {len(places)} numbers, which are read as tags, "
+            "and may be one column for each attribute"
+        )
+        yield cause, [{"labels.tags_column": places}]
 
 
 def _using(scores: Sequence[Column], spec: TableSpec) -> SettingLines:

@@ -32,10 +32,13 @@ def several_could_be(
     answers: list[SettingLines] = []
     words = {cell for column in rivals for cell in column.values[:10] if cell}
     unclear = {word for word in words if not vocabulary.meaning(word)}
-    if others and (len(unclear) <= 2 or all(map(vocabulary.likely_meaning, unclear))):
+    own_marks = others and len(unclear) <= 2 and not vocabulary.names_labels(first.name)
+    if own_marks or all(map(vocabulary.likely_meaning, unclear)):
         answers += readings_of(unclear, has_positives=False)[:2]  # T and F, or "done" and blank.
     if len(flags) == 1 and kinds.commonly_repeats(key, flags[0]):
         answers.append({"labels.tags_column": first.name, "labels.value_column": flags[0].name})
+    if kinds.are_numbered_labels(names(rivals)) and not any(map(kinds.are_shares, table.columns)):
+        answers.append({"labels.tags_column": names(rivals)})
     answers.append({"labels.tags_column": first.name})
     if flags:
         answers.append({"labels.columns": names(flags)})
@@ -72,13 +75,23 @@ def rows_may_not_count(table: Table, labels: Column, score: Column) -> Unsettled
     return ambiguous(table.file, cause, [every_row | by_score, every_row])
 
 
+def mask_may_be_absence(table: Table, labels: Column, mask: Column) -> UnsettledError:
+    every_row = {"labels.tags_column": labels.name}
+    cause = f"a blank in {quote(mask.name)} may mean that the row's class is absent"
+    return ambiguous(table.file, cause, [every_row | {"labels.value_column": mask.name}, every_row])
+
+
+def boxes_among_tags(table: Table, column: Column) -> UnsettledError:
+    cause = f"cells such as {quote(max(column.values))} seem to hold a box beside each class"
+    return ambiguous(table.file, cause, [])
+
+
 def with_threshold(columns: Sequence[Column]) -> SettingLines:
     return {"labels.columns": names(columns), "labels.threshold": likely_threshold(columns)}
 
 
 def likely_threshold(columns: Sequence[Column]) -> float:
-    highest = max((number for column in columns for number in kinds.numbers(column)), default=1)
-    return vocabulary.likely_threshold(highest)
+    return vocabulary.likely_threshold([n for column in columns for n in kinds.numbers(column)])
 
 
 def names(columns: Sequence[Column]) -> list[str]:

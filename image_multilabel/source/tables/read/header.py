@@ -117,7 +117,7 @@ def _without_comments(top: list[Line], is_key: IsKey) -> list[Line]:
 
 def _are_columns(lines: list[Line], key_column: int) -> bool:
     """Whether the cells after the key are unlike tags, which are of one kind and do not repeat."""
-    rows = [cells[key_column + 1 :] for _, cells in lines]
+    rows = [cells[key_column + 1 :] for _, cells in lines if len(cells) > key_column + 1]
     if len(set(map(len, rows))) > 1 or not rows or len(rows[0]) < 2 or rows[0][0][:1] in "[({":
         return False
     places = [list(map(vocabulary.number, cells)) for cells in zip(*rows, strict=True)]
