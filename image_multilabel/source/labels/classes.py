@@ -12,7 +12,7 @@ from image_multilabel.labels import Labels, shortest_form
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source.bulk import maker, sample
 from image_multilabel.source.labelling import Context, Labelling, past_limit, setting
-from image_multilabel.source.tables.values import BLANK, ask
+from image_multilabel.source.tables.values import BLANK, ambiguous
 
 Scope = frozenset[str] | None
 """The classes that a label file covers. None for all."""
@@ -150,7 +150,8 @@ class ClassIndexer:
         absent = tuple(name for name in self._index if name not in scope)
         if self._blank is None:
             cause = f"it has nothing on {listing(map(quote, absent))}, which counts as blank"
-            raise SourceError.of("ambiguous labels", file, cause, f"Add them, or {ask([BLANK])}")
+            answers = [{"labels.values": {BLANK: one}} for one in ("unknown", "negative")]
+            raise ambiguous(file, cause, answers, "Or add them to the file.")
         return labels._replace(**{self._blank: getattr(labels, self._blank) + absent})
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Sequence
 
 from image_multilabel.problems import Problem, quote
-from image_multilabel.settings import LabelSettings, Meaning, toml_value
+from image_multilabel.settings import LabelSettings, Meaning
 from image_multilabel.source.labelling import Question, SettingLines, UnsettledError
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.table import Column, Table
@@ -105,11 +105,3 @@ def readings_of(words: Collection[str], *, has_positives: bool) -> list[SettingL
     else:
         choices = [dict.fromkeys(unclear, "negative") | {word: "positive"} for word in unclear]
     return [{"labels.values": hinted | choice} for choice in choices]
-
-
-def ask(cells: Collection[str]) -> str:
-    pairs = ", ".join(f'{toml_value(cell)} = "unknown"' for cell in cells)
-    return (
-        'say "positive", "negative" or "unknown" under [labels] in dataset.toml: '
-        f"values = {{ {pairs} }}"
-    )
