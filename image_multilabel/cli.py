@@ -71,6 +71,12 @@ def init(
     ] = None,
     val: Share = 0,
     test: Share = 0,
+    labels: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="A label file. May be repeated.")
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The labels' format, such as folders.")
+    ] = None,
 ) -> None:
     """Show what is in a folder, and write its dataset.toml."""
     if val + test >= 1:
@@ -79,9 +85,15 @@ def init(
     fractions = {
         split: share for split, share in {"validation": val, "test": test}.items() if share
     }
-    chosen = {"images": {"size": size}, "splits": {"fractions": fractions}}
-    if file.exists() and (size or fractions):
-        console.warn(f"{file.name} is there already, so --size, --val and --test change nothing.")
+    files = [scaffold.label_path(typed, folder) for typed in labels or ()]
+    chosen = {
+        "images": {"size": size},
+        "labels": {"files": files, "layout": layout},
+        "splits": {"fractions": fractions},
+    }
+    if file.exists() and (size or fractions or files or layout):
+        flags = "--labels and --layout" if files or layout else "--size, --val and --test"
+        console.warn(f"{file.name} is there already, so {flags} change nothing.")
     loaded = settings.load(source, overrides={} if file.exists() else chosen)
     plan = checking.plan(loaded)
     print(text.findings(plan.overview()))

@@ -20,6 +20,7 @@ _MOST_SHOWN = 3
 _MOST_FOLLOW_UPS = 2
 _ENOUGH_TO_JUDGE = 20
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
+_FLAGS_OF_INIT = {"labels.layout": "--layout NAME", "labels.files": "--labels FILE"}
 _WAY_OUT = (
     "No line in dataset.toml gives a sensible reading of this. Read the labels yourself and pass "
     "them as a DataFrame, image_multilabel.build(DIR, table=frame), or write a subclass."
@@ -29,13 +30,17 @@ _WAY_OUT = (
 def answered(question: Question, settings: Settings, read: Reader) -> Problem:
     """The question's problem, with a remedy made of the answers that work, and what each gives."""
     offers: dict[str, None] = {}
+    flags: dict[str, None] = {}
     for lines, plan in _working(question.answers, {}, settings, read, _MOST_FOLLOW_UPS):
         gives = f"{count(len(plan.class_names), 'class')}: {listing(plan.class_names)}"
         offers[f"{_as_toml(lines)} ({gives})"] = None
+        flags |= {flag: None for key, flag in _FLAGS_OF_INIT.items() if lines.get(key)}
         if len(offers) == _MOST_SHOWN:
             break
     if offers:
         advice = f"Write in dataset.toml, {'; or '.join(offers)}."
+        if flags:
+            advice += f" Before there is a dataset.toml, give `init` {' or '.join(flags)}."
     else:
         advice = _WAY_OUT if question.answers or not question.problem.remedy else ""
     return question.problem._replace(remedy=f"{advice} {question.problem.remedy}".strip())

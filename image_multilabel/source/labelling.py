@@ -124,10 +124,12 @@ class LabelFile:
     """`labels.encoding`."""
     named: bool = False
     """Whether `labels.files` names this very file, and not a folder or a glob with others."""
+    guessed_encoding: Problem | None = None
+    """The warning that `text` leaves, if it had to guess."""
 
     def text(self) -> str:
-        data = self.read()
-        return data.decode(text.detect_encoding(data, self.name, self.encoding)).lstrip("\ufeff")
+        content, self.guessed_encoding = text.decode(self.read(), self.name, self.encoding)
+        return content
 
     def read(self) -> bytes:
         try:
@@ -142,9 +144,9 @@ class LabelFile:
                 "Check that it is there and that you may read it.",
             ) from None
 
-    def head(self) -> bytes:
+    def head(self, size: int = 2**14) -> bytes:
         with storage.open_file(self.path) as file:
-            return file.read(2**14)
+            return file.read(size)
 
     @cached_property
     def json(self) -> Any:

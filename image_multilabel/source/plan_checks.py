@@ -1,15 +1,18 @@
 """Checks of a whole plan: empty splits, duplicates, leaks and doubtful class names."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 
 from rapidfuzz.distance import OSA
 
 from image_multilabel.problems import Problem, count, listing, quote
 from image_multilabel.settings import Settings, toml_value
+from image_multilabel.source.files import masks
 from image_multilabel.source.plan import Plan, PlannedImage
 
 _SHORTEST_TYPO = 5  # "cat" and "car" are both meant.
+_COMMON = 20
 
 
 def positives(plan: Plan, unlabelled: str | None) -> dict[str, list[int]]:
@@ -37,6 +40,7 @@ def label_warnings(plan: Plan, settings: Settings) -> list[Problem]:
     return [
         *plan.warnings,
         *_divided_groups(_labelled(plan, settings)),
+        *_masks(plan),
         *_similar_names(plan),
         *_absent_classes(plan, settings.splits.unlabelled),
     ]
@@ -79,8 +83,18 @@ def _divided_groups(examples: Iterable[PlannedImage]) -> Iterator[Problem]:
             yield example.problem("group in different splits", cause, "Move them into one split.")
 
 
+def _masks(plan: Plan) -> Iterator[Problem]:
+    if found := masks.find([example.filename for example in plan.examples]):
+        mask, photo = found[0]
+        cause = f"it looks like a mask of {photo}, and is stored as an example"
+        if len(found) > 1:
+            cause += f"; so it is with {listing(name for name, _ in found[1:])}"
+        remedy = "If they are masks, name only the photographs in `paths` under [images]."
+        yield Problem("images that look like masks", mask, None, cause, remedy)
+
+
 def _similar_names(plan: Plan) -> Iterator[Problem]:
-    for first, second in _lookalikes(plan.class_names):
+    for first, second in _lookalikes(plan.overview().positives):
         yield Problem(
             "similar class names",
             next(iter(plan.label_files), "classes"),
@@ -91,22 +105,33 @@ def _similar_names(plan: Plan) -> Iterator[Problem]:
         )
 
 
-def _lookalikes(names: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Pairs of names that differ by letter case or a typo.
+def _lookalikes(uses: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+    """Pairs of names that differ by letter case or width, or by a typo.
 
     Names one edit apart become equal when each loses a letter, so not every pair is compared.
     """
     seen: dict[str, str] = {}
-    for name in names:
-        folded = name.casefold()
+    for name in uses:
+        folded = _fold(name)
         variants = [folded]
         if _SHORTEST_TYPO - 1 <= len(folded) <= 100 and not any(map(str.isdigit, folded)):
             variants += [folded[:i] + folded[i + 1 :] for i in range(len(folded))]
         for other in dict.fromkeys(seen[variant] for variant in variants if variant in seen):
-            if folded == other.casefold() or _is_typo(folded, other.casefold()):
+            typo = _is_typo(folded, _fold(other)) and not _both_common(uses[name], uses[other])
+            if typo or folded == _fold(other):
                 yield other, name
                 break
         seen.update({variant: name for variant in variants if variant not in seen})
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _both_common(first: int, second: int) -> bool:
+    """A slip is rare, both in itself and beside the word that was meant."""
+    fewer, more = sorted((first, second))
+    return fewer >= _COMMON or (fewer >= 3 and 4 * fewer >= more)
 
 
 def _is_typo(first: str, second: str) -> bool:

@@ -19,7 +19,7 @@ from image_multilabel.source.bulk import maker, sample
 from image_multilabel.source.files import archives, image_files
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Files, Tree
-from image_multilabel.source.formats import detection
+from image_multilabel.source.formats import candidates, detection
 from image_multilabel.source.labelling import Context, Labelling, Question, UnsettledError, setting
 from image_multilabel.source.labels import folder_rows, kept_columns
 from image_multilabel.source.labels.classes import ClassIndexer, ClassNames
@@ -44,10 +44,13 @@ def plan(
     packed = {name: path for name, path in downloads.items() if archives.is_archive(name)}
     loose = {name: path for name, path in downloads.items() if name not in packed}
     tree = Tree(source.folder, ignored).with_files(loose)
-    tree = tree.with_files(archives.unpack(packed, scratch))
+    fetched = archives.unpack(packed, scratch, settings.labels.encoding)
+    tree = tree.with_files(fetched.files)
     with _garbage_collection_paused():
-        found, unpacked = image_files.find(tree, settings.images.paths, scratch)
-        tree, images = tree.with_files(unpacked), ImageIndex(found)
+        found, unpacked = image_files.find(
+            tree, settings.images.paths, scratch, settings.labels.encoding
+        )
+        tree, images = tree.with_files(unpacked.files), ImageIndex(found)
         del found
 
         def read(trial: Settings) -> Plan:
@@ -58,14 +61,16 @@ def plan(
         except UnsettledError as error:
             raise SourceError([answers.answered(error.question, settings, read)]) from None
         asked = [answers.answered(question, settings, read) for question in questions]
-        return replace(made, warnings=[*asked, *made.warnings]) if asked else made
+        return replace(
+            made, warnings=[*fetched.warnings, *unpacked.warnings, *asked, *made.warnings]
+        )
 
 
 def _read_labels(
     settings: Settings, images: ImageIndex, tree: Tree, frame: object
 ) -> tuple[Plan, list[Question]]:
     """The plan, and the warnings whose answers have yet to be tried. Raises UnsettledError."""
-    rename, rename_files = detection.read_rename(settings.labels, tree)
+    rename, rename_files = candidates.read_rename(settings.labels, tree)
     context = Context(settings, images, tree, rename)
     labellings, used, raised, pinned = detection.read(context, frame, rename_files)
     label_files = {file.name: file.path for file in used}

@@ -1,13 +1,14 @@
 """Writes the dataset.toml and the subclass that `tfds build DIR` needs."""
 
+import os
 import shlex
 from pathlib import Path
 
 import tomlkit
 from etils import epath
-from tomlkit.items import Item
+from tomlkit.items import Array, Item
 
-from image_multilabel.settings import FILE_NAME, Settings
+from image_multilabel.settings import FILE_NAME, Settings, toml_value
 from image_multilabel.source.plan import Plan
 
 SUBCLASS = '''\
@@ -23,24 +24,36 @@ _WHY_SIZE = "Batches need images of one size."
 _LONGEST_LIST_ON_ONE_LINE = 88
 
 
+def label_path(typed: str, folder: epath.Path) -> str:
+    """A path as dataset.toml has it, whether it was typed from the source folder or from here."""
+    here = Path(os.path.abspath(typed))
+    if not here.exists() or (not Path(typed).is_absolute() and (folder / typed).exists()):
+        return typed
+    return Path(os.path.relpath(here, folder)).as_posix()
+
+
 def settings_text(settings: Settings, plan: Plan) -> str:
-    """A dataset.toml that pins the classes that were found, with hints at common settings."""
+    """A dataset.toml that pins the reading and its classes, with hints at common settings."""
     images = tomlkit.table()
     if size := settings.images.size:
         images["size"] = _with_comment(size[0], _WHY_SIZE)
     else:
         images.add(tomlkit.comment(f"size = 224  # {_WHY_SIZE}"))
 
-    labels = tomlkit.table()
+    labels, splits = tomlkit.table(), tomlkit.table()
+    chosen = {"labels.layout": settings.labels.layout, "labels.files": settings.labels.files}
+    pinned = {**plan.pinned, **{key: value for key, value in chosen.items() if value}}
+    if pinned:
+        labels.add(tomlkit.comment("How the labels were read. With these, nothing is guessed."))
+    for dotted, value in pinned.items():
+        section, key = dotted.split(".")
+        if value is not None and dotted != "labels.classes":
+            {"labels": labels, "splits": splits}[section][key] = _item(value)
     labels.add(tomlkit.comment("Fixes the order of the label vector. Add new classes at the end."))
-    classes = tomlkit.item(list(plan.class_names))
-    labels["classes"] = classes.multiline(len(classes.as_string()) > _LONGEST_LIST_ON_ONE_LINE)
+    labels["classes"] = _item(plan.class_names)
 
-    splits = tomlkit.table()
     if settings.splits.fractions:
-        fractions = tomlkit.inline_table()
-        fractions.update(settings.splits.fractions)
-        splits["fractions"] = fractions
+        splits["fractions"] = _item(settings.splits.fractions)
     else:
         splits.add(tomlkit.comment("fractions = { train = 0.8, validation = 0.2 }"))
 
@@ -54,6 +67,14 @@ def settings_text(settings: Settings, plan: Plan) -> str:
     )
     document.update(images=images, labels=labels, splits=splits)
     return tomlkit.dumps(document)
+
+
+def _item(value: object) -> Item:
+    """A table stays on its key's line, and a long list gets a line for each entry."""
+    item = tomlkit.value(toml_value(value))
+    if isinstance(item, Array) and len(item.as_string()) > _LONGEST_LIST_ON_ONE_LINE:
+        return item.multiline(True)
+    return item
 
 
 def _with_comment(value: str | int, comment: str) -> Item:

@@ -1,7 +1,9 @@
 """Unpacks .zip and .tar files."""
 
+import codecs
 import lzma
 import os
+import re
 import shutil
 import stat
 import tarfile
@@ -15,51 +17,66 @@ from typing import IO, Any, NamedTuple
 from etils import epath
 
 from image_multilabel import limits, progress, storage
-from image_multilabel.problems import SourceError, quote
+from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.source.files import text
 from image_multilabel.source.files.tree import Files, add_distinct, is_clutter, nfc
 
 _ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _ZIP_NAMES_ARE_UTF8 = 0x800
 _ZIP_IS_ENCRYPTED = 0x1
+_WESTERN = ("cp1252", "iso8859-1", "iso8859-15")
+_WESTERN_NAME = re.compile("[ -~À-ÿ]*")
 
 
 class _Member(NamedTuple):
     name: str
     size: int
     open: Callable[[], Any]
+    undeclared_name: bytes = b""
+    """The name as it is stored, if its encoding had to be guessed."""
+
+
+class Unpacked(NamedTuple):
+    """The members of archives, and the warnings about their names."""
+
+    files: Files
+    warnings: list[Problem]
 
 
 def is_archive(name: str) -> bool:
     return name.lower().endswith(_ENDINGS)
 
 
-def unpack(archives: Files, scratch: epath.Path) -> Files:
+def unpack(archives: Files, scratch: epath.Path, encoding: str | None = None) -> Unpacked:
     """The members, named as if each archive had been unpacked where it lies.
 
     Several archives are kept apart by a folder with each one's name. On disk the members are
     numbered, so nothing in an archive has a say in where it is written.
     """
     files: Files = {}
+    warnings = []
     for name, path in sorted(archives.items()):
         folder = scratch / f"archive-{len(list(scratch.glob('archive-*')))}"
         folder.mkdir(parents=True)
-        members = _unpack_one(name, path, os.fspath(folder))
+        members, guesses = _unpack_one(name, path, os.fspath(folder), encoding)
+        warnings += guesses
         parent, slash, own_name = name.rpartition("/")
         stem = next(own_name[: -len(end)] for end in _ENDINGS if own_name.lower().endswith(end))
         prefix = parent + slash
         if len(archives) > 1 and not all(member.startswith(f"{stem}/") for member in members):
             prefix += f"{stem}/"
         add_distinct(files, {prefix + member: place for member, place in members.items()})
-    return files
+    return Unpacked(files, warnings)
 
 
-def _unpack_one(name: str, path: str, folder: str) -> Files:
+def _unpack_one(name: str, path: str, folder: str, encoding: str | None) -> Unpacked:
     allowed = limits.unpacked_bytes(storage.size(path))
-    list_members = _zip_members if name.lower().endswith(".zip") else _tar_members
+    is_zip = name.lower().endswith(".zip")
     files: Files = {}
     try:
         with storage.open_file(path) as archive, progress.task(name, None, " files") as bar:
-            members = list(_within_limits(list_members(archive), name, allowed))
+            listed = _zip_members(archive, encoding) if is_zip else _tar_members(archive)
+            members = list(_within_limits(listed, name, allowed))
             bar.total = len(members)
             for number, member in enumerate(members):
                 parts = _parts(member.name, name)
@@ -78,7 +95,14 @@ def _unpack_one(name: str, path: str, folder: str) -> Files:
             f"it cannot be unpacked: {error}",
             "Fetch it again, or unpack it yourself and name the folder.",
         ) from None
-    return files
+    guessed = [member for member in members if member.undeclared_name]
+    return Unpacked(files, [_guessed_name(member, name) for member in guessed[:1]])
+
+
+def _guessed_name(member: _Member, archive: str) -> Problem:
+    cause = f"its names are not UTF-8, and were read as cp437, which gives {quote(member.name)}"
+    lines = text.encoding_lines(member.undeclared_name, ("cp437", "cp866"))
+    return Problem("guessed encoding", archive, None, cause, f"Unpack it yourself, or {lines}.")
 
 
 def _within_limits(members: Iterator[_Member], archive: str, allowed: int) -> Iterator[_Member]:
@@ -109,18 +133,30 @@ def _parts(member: str, archive: str) -> list[str]:
     return parts
 
 
-def _zip_members(file: IO[bytes]) -> Iterator[_Member]:
+def _zip_members(file: IO[bytes], encoding: str | None) -> Iterator[_Member]:
     archive = zipfile.ZipFile(file)
     for info in archive.infolist():
         if info.is_dir() or stat.S_ISLNK(info.external_attr >> 16):
             continue
         if info.flag_bits & _ZIP_IS_ENCRYPTED:
             raise zipfile.BadZipFile("it needs a password")
-        name = info.filename
-        if not info.flag_bits & _ZIP_NAMES_ARE_UTF8:
-            with suppress(UnicodeError):  # macOS writes UTF-8 and does not say so.
-                name = name.encode("cp437").decode()
-        yield _Member(name, info.file_size, partial(archive.open, info))
+        member = _Member(info.filename, info.file_size, partial(archive.open, info))
+        is_plain = info.flag_bits & _ZIP_NAMES_ARE_UTF8 or member.name.isascii()
+        yield member if is_plain else _with_decoded_name(member, encoding)
+
+
+def _with_decoded_name(member: _Member, encoding: str | None) -> _Member:
+    """zipfile has read the name as cp437, which is the format's own default."""
+    stored = member.name.encode("cp437")
+    with suppress(UnicodeError):  # macOS writes UTF-8 and does not say so.
+        return member._replace(name=stored.decode())
+    if encoding:
+        # A Windows that saves tables in cp1252 writes these names in its DOS code page.
+        if codecs.lookup(encoding).name in _WESTERN and _WESTERN_NAME.fullmatch(member.name):
+            return member
+        with suppress(UnicodeError):
+            return member._replace(name=stored.decode(encoding))
+    return member._replace(undeclared_name=stored)
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[_Member]:

@@ -28,7 +28,9 @@ _SIGNATURES = re.compile(
 )
 
 
-def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> tuple[Files, Files]:
+def find(
+    tree: Tree, patterns: tuple[str, ...], scratch: epath.Path, encoding: str | None = None
+) -> tuple[Files, archives.Unpacked]:
     """The images that the patterns select, and all files that were unpacked into `scratch`.
 
     Archives are unpacked where a pattern names them, or finds nothing else.
@@ -51,8 +53,8 @@ def find(tree: Tree, patterns: tuple[str, ...], scratch: epath.Path) -> tuple[Fi
             "this folder may hold images, and you have no permission to read it",
             "Change its permissions, or name the other folders in `paths` under [images].",
         )
-    members = archives.unpack(packed, scratch)
-    add_distinct(images, _images_among(members))
+    members = archives.unpack(packed, scratch, encoding)
+    add_distinct(images, _images_among(members.files))
     if not images:
         raise SourceError.of(
             "no images",

@@ -1,50 +1,57 @@
-"""Tells how a text file is encoded, and tidies what people type."""
+"""Turns bytes into text, and tidies what people type."""
 
 import codecs
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
 
-from image_multilabel.problems import SourceError, quote
+from bs4 import UnicodeDammit
+
+from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.source.files.tree import IMAGE_ENDINGS
 
 IMAGE_NAME = re.compile(rf"\.({'|'.join(sorted(IMAGE_ENDINGS))})\b", re.IGNORECASE)
 
-_BYTE_ORDER_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
-# Almost any bytes decode as cp1252. These are the signs that another code page was meant: a
-# character that Western text has no use for, a word of accented letters alone, or a symbol
-# in the middle of a word.
-_NOT_WESTERN = re.compile(
-    "[\x81\x8d\x8f\x90\x9dƒ†‡ˆ‰Š‹Ž˜š›žŸ¢¤¥¦¨¬¯¶¸¹¼¾ÐÞðþ÷�]"
-    "|[À-ÿ]{4}|(?<![A-Za-zÀ-ÿ])[À-ÿ]{2,}(?![A-Za-zÀ-ÿ])"
-    "|[À-ÿ][¡-©¬-¹¿‚„•€™]|[‚„”•…¡£§©±³¿][À-ÿ]|[A-Za-z][‚„“”•¡£§©±³¿][A-Za-z]|[”•][A-Za-z]"
-    "|[‚„][^A-Za-z0-9]"
-)
-_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1254", "cp932", "gbk", "cp949", "cp950")
+_WESTERN = "cp1252"
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "cp950")
+_WORD_BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff][^\r\n]{0,15}")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
 
 
-def detect_encoding(data: bytes, file: str, given: str | None = None) -> str:
-    marked = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    encoding = marked or given or _unmarked_utf_16(data) or "utf-8"
-    line = _first_bad_line(data, encoding)
-    if line is None:
-        return encoding
-    if not marked and not given and not _NOT_WESTERN.search(data.decode("cp1252", "replace")):
-        return "cp1252"
-    raise SourceError.of(
-        "bad label file",
-        file,
-        f"this is not {encoding.upper().removesuffix('-SIG')} text",
-        f"Save it as UTF-8, or set `encoding` under [labels] in dataset.toml{_readings(data)}.",
-        line,
-    )
+def decode(data: bytes, file: str, given: str | None = None) -> tuple[str, Problem | None]:
+    """A file's text, and a warning if it was taken for cp1252. A byte order mark beats `given`."""
+    if not data:
+        return "", None
+    # As "user encodings" these come after the mark, which the library removes before it decodes.
+    wanted = [given] if given else [json.detect_encoding(data), _WESTERN]
+    decoded = UnicodeDammit(data, user_encodings=wanted)
+    if marked := decoded.detector.sniffed_encoding:
+        wanted = [marked]
+    # Left to itself, the library goes on to guess, and then replaces what it cannot read.
+    used = codecs.lookup(decoded.original_encoding or "ascii").name
+    if decoded.contains_replacement_characters or used not in (
+        codecs.lookup(name).name for name in wanted
+    ):
+        cause = f"this is not {wanted[0].upper()} text"
+        remedy = f"Save it as UTF-8{'' if marked else f', or {encoding_lines(data)}'}."
+        raise SourceError.of("bad label file", file, cause, remedy, _bad_line(data, wanted[0]))
+    content = (decoded.unicode_markup or "").lstrip("\ufeff")
+    if given or used != _WESTERN:
+        return content, None
+    cause = f"it is not UTF-8, and was read as cp1252, which gives {quote(_sample(data, used))}"
+    remedy = f"Save it as UTF-8, or {encoding_lines(data)}."
+    return content, Problem("guessed encoding", file, _bad_line(data, "utf-8"), cause, remedy)
+
+
+def encoding_lines(data: bytes, code_pages: Sequence[str] = ()) -> str:
+    """The end of a remedy, with a sample in each code page: only its reader knows the right one."""
+    readings = [
+        f'; encoding = "{name}" reads {quote(sample)}'
+        for name in (*code_pages, *_CODE_PAGES)
+        if (sample := _sample(data, name)) and "�" not in sample
+    ]
+    return f"set `encoding` under [labels] in dataset.toml{''.join(readings)}"
 
 
 def tidy(cell: str) -> str:
@@ -63,31 +70,14 @@ def tidy_all(cells: Sequence[str]) -> list[str]:
     return list(map(str.strip if only_spaces_to_strip else tidy, cells))
 
 
-def _readings(data: bytes) -> str:
-    """A stretch of the text in each likely code page: only its reader can tell the right one."""
-    stretch = re.search(rb"[A-Za-z]{0,8}[\x80-\xff][^\r\n]{0,15}", data[: 2**20])
-    readings = [
-        f'; encoding = "{name}" reads {quote(decoded)}'
-        for name in _CODE_PAGES
-        if stretch and "�" not in (decoded := stretch[0].decode(name, "replace").rstrip("�"))
-    ]
-    return "".join(readings)
+def _sample(data: bytes, encoding: str) -> str:
+    word = _WORD_BEYOND_ASCII.search(data)
+    return word[0].decode(encoding, "replace").rstrip("�") if word else ""
 
 
-def _unmarked_utf_16(data: bytes) -> str | None:
-    even, odd = data[:4000:2].count(0), data[1:4000:2].count(0)
-    if 5 * max(even, odd) > min(len(data), 4000):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _first_bad_line(data: bytes, encoding: str) -> int | None:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    step = 2**20
-    for start in range(0, len(data), step):
-        try:
-            decoder.decode(data[start : start + step], final=start + step >= len(data))
-        except UnicodeError as error:
-            end = start + getattr(error, "start", 0)
-            return 1 + max(data.count(b"\n", 0, end), data.count(b"\r", 0, end))
+def _bad_line(data: bytes, encoding: str) -> int | None:
+    try:
+        data.decode(encoding)
+    except UnicodeDecodeError as error:
+        return 1 + max(data.count(end, 0, error.start) for end in (b"\n", b"\r"))
     return None

@@ -55,3 +55,8 @@ FORMATS: tuple[Format, ...] = (
     refused,
     table,
 )
+
+LEADING = frozenset(
+    {"table", "coco", "voc", "label_studio", "label_studio_flat", "json_map", "vertex"}
+)
+"""The layouts whose labels are combined. Any other is read only where these give no labels."""

@@ -1,106 +1,58 @@
-"""Finds where a source keeps its labels, and has the right format read them."""
+"""Finds where a source keeps its labels, has the right format read them, and asks if unsure."""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
-from image_multilabel.problems import SourceError, listing, quote, suggest
-from image_multilabel.settings import LabelSettings
+from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source import formats
-from image_multilabel.source.files.tree import (
-    IMAGE_ENDINGS,
-    USUAL_IMAGE_SUFFIXES,
-    Files,
-    Tree,
-    ending,
+from image_multilabel.source.files.tree import Files, ending
+from image_multilabel.source.formats import candidates, folders, pattern, refused, table, unused
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    LabelsRead,
+    Question,
+    SettingLines,
+    UnsettledError,
+    named_file,
 )
-from image_multilabel.source.formats import folders, pattern, refused, table
-from image_multilabel.source.labelling import Context, LabelFile, LabelsRead, named_file
-from image_multilabel.source.tables.read import files as table_files
 
-_NEVER_LABELS = re.compile(
-    r"submission[^/]*$|(^|/)(readme|licen[cs]e|copying|requirements|changelog|citation)[^/]*$"
-    r"|-\d+\.\d+\.\d+\.tsv$",  # Our checksum files.
-    re.IGNORECASE,
-)
+_Claims = dict[formats.Format, list[LabelFile]]
+_Readings = dict[str, LabelsRead]
+"""What each layout read, by its name."""
+
+_BY_FOLDER = {"labels.layout": folders.NAME}
 _TABLE_KEYS = ("image_column", "columns", "tags_column", "value_column", "join", "keep")
-
-
-def read_rename(settings: LabelSettings, tree: Tree) -> tuple[dict[str, str], Files]:
-    """The new name of each label in `labels.rename`, and the file that gave them, if any."""
-    if not isinstance(settings.rename, str):
-        return dict(settings.rename), {}
-    file = named_file(tree, settings.rename, "rename")
-    return _read_rename_table(file, settings.encoding), {file.name: file.path}
+_MOST_PINNED_FILES = 20
+_MOST_GUESSES = 5
+_INIT_FLAGS = "`init` takes the file as --labels FILE, and its format as --layout NAME."
 
 
 def read(context: Context, frame: object, rename_files: Files) -> LabelsRead:
     """Reads the labels from the DataFrame, the pattern, label files or class folders."""
     settings = context.settings.labels
-    if frame is None and settings.pattern is not None:
-        return LabelsRead([pattern.read(settings.pattern, context)], _as_label_files(rename_files))
+    asked = _formats_asked(settings.layout)
     helpers = dict(rename_files)
     if settings.join:
         joined = named_file(context.tree, settings.join.file, "join.file")
         helpers[joined.name] = joined.path
-    found = LabelsRead.combined(
-        LabelsRead([], _as_label_files(helpers)),
-        _read_files(_candidates(context, helpers), context)
-        if frame is None
-        else table.read_frame(frame, context),
-    )
-    labellings = found.labellings
-    if any(labelling.has_labels for labelling in labellings):
-        return found
-    wanted = [key for key in _TABLE_KEYS if getattr(settings, key)]
-    if wanted or settings.files or frame is not None:
-        raise SourceError.of(
-            "no labels",
-            labellings[0].file if labellings else "dataset.toml",
-            "no table was found with a column that names the images and others that hold labels",
-            "Under [labels], name it in `files`, and its labels in `columns` or `tags_column`.",
-        )
-    by_folder = folders.read(context)
-    unread = [name for name in context.tree.select(".") if ending(name) in ("xml", "json", "txt")]
-    used = {file.name for file in found.files}
-    if unread := sorted(n for n in unread if n not in used and not _NEVER_LABELS.search(n)):
-        finding = (
-            f"{by_folder.finding}; files in which no labels were recognised: {listing(unread, 3)}"
-        )
-        by_folder = replace(by_folder, finding=finding)
-    return found._replace(labellings=[by_folder, *labellings])
+    if frame is not None:
+        found = table.read_frame(frame, context)
+        if not _has_labels(found):
+            raise _no_label_columns(found)
+    elif settings.pattern is not None:
+        found = LabelsRead([pattern.read(settings.pattern, context)], [])
+    else:
+        found = _read_files(candidates.find(context, helpers), asked, context)
+    beside = [LabelFile(name, path, settings.encoding) for name, path in helpers.items()]
+    for file in beside:
+        if ending(file.name) in ("csv", "tsv", "txt", "json", "jsonl"):
+            file.text()  # For its warning: it was read through another `LabelFile`.
+    guesses = [guess for file in (*beside, *found.files) if (guess := file.guessed_encoding)]
+    return LabelsRead.combined(LabelsRead([], beside, tuple(guesses[:_MOST_GUESSES])), found)
 
 
-def _as_label_files(files: Files) -> list[LabelFile]:
-    return [LabelFile(name, path) for name, path in files.items()]
-
-
-def _candidates(context: Context, helpers: Files) -> list[LabelFile]:
-    """The files that may hold labels. `helpers` are those for `rename` and `join`."""
-    settings = context.settings.labels
-    if settings.files:
-        named: dict[str, LabelFile] = {}
-        for glob in settings.files:
-            found = context.tree.require(glob, "labels.files")
-            alone = len(found) == 1
-            for name in found if alone else _without_images(found, context):
-                if alone or (name not in helpers and name not in named):
-                    named[name] = LabelFile(name, found[name], settings.encoding, alone)
-        return list(named.values())
-    files = context.tree.select(".")
-    return [
-        LabelFile(name, files[name], settings.encoding)
-        for name in _without_images(files, context)
-        if name not in helpers and (not _NEVER_LABELS.search(name) or context.is_sidecar(name))
-    ]
-
-
-def _without_images(files: Files, context: Context) -> list[str]:
-    others = (name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES))
-    names = sorted(name for name in others if ending(name) not in IMAGE_ENDINGS)
-    return [name for name in names if not context.is_image(name)]
-
-
-def _chosen_formats(layout: str | None) -> list[formats.Format]:
+def _formats_asked(layout: str | None) -> list[formats.Format]:
     names = [*(one.NAME for one in formats.FORMATS if one is not refused), folders.NAME]
     if layout and layout not in names:
         cause = f"`labels.layout` is {quote(layout)}, which is no known layout"
@@ -108,32 +60,250 @@ def _chosen_formats(layout: str | None) -> list[formats.Format]:
     return [one for one in formats.FORMATS if layout in (None, one.NAME)]
 
 
-def _read_files(files: list[LabelFile], context: Context) -> LabelsRead:
+def _read_files(
+    files: list[LabelFile], asked: list[formats.Format], context: Context
+) -> LabelsRead:
+    layout = context.settings.labels.layout
+    if layout == folders.NAME:
+        return _folders_as_told(files, context)
+    claims: _Claims = {}
+    unclaimed = files
+    for one in asked:
+        if own := one.detect(unclaimed, context):
+            claims[one], unclaimed = own, _without(unclaimed, own)
+    yielding = {
+        one: own for one, own in claims.items() if one.NAME not in formats.LEADING and not layout
+    }
+    readings = _read_leading(claims, yielding, context)
+    labelled = [name for name, part in readings.items() if _has_labels(part)]
+    if labelled or folders.are_the_classes(context):
+        passed_over = yielding
+    else:
+        readings |= _read_the_only_one(yielding, context)
+        labelled, passed_over = [name for name, part in readings.items() if _has_labels(part)], {}
+
+    found = LabelsRead.combined(*readings.values())
+    # What a format knowingly left, such as COCO's captions, is accounted for.
+    strays = _without([*unclaimed, *claims.get(table, ())], found.files)
+    lists = [file for own in passed_over.values() for file in own]
+    if layout and layout != table.NAME:
+        lists = strays
+    found = LabelsRead.combined(found, _split_lists(lists, context))
+    if not labelled:
+        return _folders_unless_in_doubt(found, _without(files, found.files), context)
+    found = _pinned(found, labelled)
+    if not layout and context.detecting:
+        doubts = _doubts(labelled, found, passed_over, strays, context)
+        found = found._replace(warnings=(*found.warnings, *doubts))
+    return _with_other_splits_by_folder(found, context)
+
+
+def _read_leading(claims: _Claims, yielding: _Claims, context: Context) -> _Readings:
+    try:
+        return {
+            one.NAME: one.read(own, context) for one, own in claims.items() if one not in yielding
+        }
+    except SourceError as error:
+        if not yielding:
+            raise
+        answers = error.question.answers if isinstance(error, UnsettledError) else ()
+        question = Question(error.problems[0], [*_layout_lines(yielding), *answers])
+        raise UnsettledError(question) from None
+
+
+def _read_the_only_one(claims: _Claims, context: Context) -> _Readings:
+    """Reads formats that are not combined, and asks if several of them hold labels."""
+    readings: _Readings = {}
+    holding: _Claims = {}
+    faults = []
+    for one, own in claims.items():
+        try:
+            readings[one.NAME] = one.read(own, context)
+        except SourceError as error:
+            faults.append(error)
+        if one.NAME not in readings or _has_labels(readings[one.NAME]):
+            holding[one] = own
+    answers = _layout_lines(holding)
+    places = [f"{one.NAME} files ({_names(own)})" for one, own in holding.items()]
+    for own in holding.values():
+        per_image = [file for file in own[:_MOST_PINNED_FILES] if context.is_sidecar(file.name)]
+        if per_image and context.detecting and folders.names(context):
+            answers, places = [*answers, _BY_FOLDER], [*places, "class folders"]
+            break
+    if len(answers) > 1:
+        cause = f"the labels could be in {' or in '.join(places)}"
+        first = next(iter(holding.values()))[0]
+        problem = Problem("ambiguous labels", first.name, None, cause, "")
+        raise UnsettledError(Question(problem, answers))
+    if faults:
+        raise faults[0]
+    return readings
+
+
+def _split_lists(files: list[LabelFile], context: Context) -> LabelsRead:
+    """Reads those of the files that are tables with splits and no labels."""
     parts = []
-    for label_format in _chosen_formats(context.settings.labels.layout):
-        if own := label_format.detect(files, context):
-            taken = set(own)
-            files = [file for file in files if file not in taken]
-            parts.append(label_format.read(own, context))
-    found = LabelsRead.combined(*parts)
-    refused.raise_if_alone(found, context)
-    return found
+    for file in table.detect(files, context):
+        if file.named or ending(file.name) != "json":
+            try:
+                parts.append(table.read([file], context))
+            except SourceError:
+                if file.named:
+                    raise
+    lists = [part for part in parts if part.labellings and not _has_labels(part)]
+    return LabelsRead.combined(*lists)
 
 
-def _read_rename_table(file: LabelFile, encoding: str | None) -> dict[str, str]:
-    # Any cell counts as a key: a header read as a row only renames a label that is never met.
-    names = table_files.read_one(replace(file, encoding=encoding), bool)
-    if len(names.columns) != 2 or names.misfits:
-        raise SourceError.of(
-            "bad label file",
-            file.name,
-            "a table for `rename` has two cells in each row: a label and its new name",
-            "Remove other columns, and put quotes round a name that holds the separator.",
-            names.lines[min(names.misfits, default=0)],
-        )
-    rename: dict[str, str] = {}
-    for line, old, new in zip(names.lines, *names.columns, strict=True):
-        if not new or rename.setdefault(old, new) != new:
-            cause = f"{quote(old)} is given {'a second' if new else 'no'} new name"
-            raise SourceError.of("bad label file", file.name, cause, "Give it one.", line)
-    return rename
+def _folders_as_told(files: list[LabelFile], context: Context) -> LabelsRead:
+    """Class folders. Tables give splits, and those in `labels.files` may label other splits."""
+    tables = [] if context.detecting else table.detect(files, context)
+    found = table.read(tables, context) if tables else _split_lists(files, context)
+    splits = None
+    if _has_labels(found):
+        labellings = [one for one in found.labellings if one.has_labels]
+        if not (splits := folders.splits_without_rows(labellings, context)):
+            cause = f'it holds labels, and with layout = "{folders.NAME}" the folders give them'
+            remedy = "Remove `layout`, or take the file out of `files`."
+            raise SourceError.of("bad setting", labellings[0].file, cause, remedy)
+    return LabelsRead.combined(LabelsRead([folders.read(context, splits)], []), found)
+
+
+def _folders_unless_in_doubt(
+    lists: LabelsRead, left: list[LabelFile], context: Context
+) -> LabelsRead:
+    """No file gave labels. `lists` gave splits, and the files that are `left` gave nothing."""
+    settings = context.settings.labels
+    if settings.layout and settings.layout != table.NAME:
+        cause = f"no labels were found in the layout {quote(settings.layout)}"
+        cause += f", among {_names(left)}" if left else ""
+        raise SourceError.of("no labels", "dataset.toml", cause, "Correct `layout`, or remove it.")
+    if settings.layout or settings.files or any(getattr(settings, key) for key in _TABLE_KEYS):
+        raise _no_label_columns(lists)
+    if not folders.are_the_classes(context):
+        lengths = [len(one.rows.images) for one in lists.labellings]
+        suspects = unused.suspects(left, context, lengths)
+        if suspects and folders.names(context):
+            cause = (
+                "the labels could be the class folders, or in files that were not understood: "
+                + listing(map(str, suspects))
+            )
+            remedy = f"If those files hold the labels, pass them as a DataFrame. {_INIT_FLAGS}"
+            problem = Problem("ambiguous labels", suspects[0].names[0], None, cause, remedy)
+            raise UnsettledError(Question(problem, [*_file_lines(suspects), _BY_FOLDER]))
+        folders.refuse_masks(context)
+    else:
+        suspects = []
+    try:
+        by_folder = folders.read(context)
+    except SourceError as error:
+        if not left and not lists.files:
+            raise
+        raise _with_what_was_seen(error.problems[0], lists, left, suspects) from None
+    found = LabelsRead.combined(LabelsRead([by_folder], []), lists)
+    return _pinned(found, [folders.NAME])
+
+
+def _with_what_was_seen(
+    problem: Problem, lists: LabelsRead, left: list[LabelFile], suspects: list[unused.Suspect]
+) -> SourceError:
+    suspected = {name for suspect in suspects for name in suspect.names}
+    seen = [f"{suspect}, in no format that is read" for suspect in suspects[:5]]
+    if lists.files:
+        seen.append(f"{_names(lists.files)} (a list of images without labels)")
+    if others := [file for file in left if file.name not in suspected]:
+        seen.append(f"{_names(others)} (in no format that is read, or naming too few images)")
+    problem = problem._replace(
+        cause=f"{problem.cause}. Seen and not used for labels: {'; '.join(seen)}",
+        remedy=f"{problem.remedy} {_INIT_FLAGS}",
+    )
+    lines = _file_lines(suspects)
+    return UnsettledError(Question(problem, lines)) if lines else SourceError([problem])
+
+
+def _doubts(
+    layouts: list[str],
+    found: LabelsRead,
+    passed_over: _Claims,
+    strays: list[LabelFile],
+    context: Context,
+) -> Iterable[Question]:
+    """Warnings about what else could hold labels, beside the `layouts` that were read."""
+    source = listing((one.file for one in found.labellings if one.has_labels), 3)
+    keep = {
+        key: found.pinned[key] for key in ("labels.layout", "labels.files") if key in found.pinned
+    }
+    keep = dict([*keep.items()][:1])
+
+    def doubt(file: str, rival: str, answers: list[SettingLines]) -> Question:
+        cause = f"the labels were read from {source}, and not from {rival}"
+        return Question(Problem("unused labels", file, None, cause, ""), [keep, *answers])
+
+    for one, own in passed_over.items():
+        yield doubt(own[0].name, f"the {one.NAME} files {_names(own)}", _layout_lines([one]))
+    lengths = [len(one.rows.images) for one in found.labellings]
+    if suspects := unused.suspects(strays, context, lengths):
+        yield doubt(suspects[0].names[0], listing(map(str, suspects)), _file_lines(suspects))
+    if formats.LEADING.isdisjoint(layouts) and (names := folders.names(context)):
+        yield doubt(found.files[0].name, f"the folders {listing(sorted(names))}", [_BY_FOLDER])
+
+
+def _with_other_splits_by_folder(found: LabelsRead, context: Context) -> LabelsRead:
+    """Adds the class folders of splits that the tables say nothing of."""
+    if found.pinned.get("labels.layout") != table.NAME:
+        return found
+    labellings = [one for one in found.labellings if one.has_labels]
+    if not (splits := folders.splits_without_rows(labellings, context)):
+        return found
+    if context.detecting and not context.settings.labels.layout:
+        by_folder = LabelsRead([folders.read(context, splits)], [], (), _BY_FOLDER)
+        return LabelsRead.combined(found, by_folder)
+    cause = f"it labels no image of {listing(sorted(splits))}, which has class folders"
+    problem = Problem("unused labels", labellings[0].file, None, cause, "")
+    both = {**_BY_FOLDER, "labels.files": [file.name for file in found.files]}
+    return found._replace(warnings=(*found.warnings, Question(problem, [both])))
+
+
+def _pinned(found: LabelsRead, layouts: list[str]) -> LabelsRead:
+    """Adds the layout and the files to the lines that `init` writes."""
+    lines: dict[str, object] = {"labels.layout": layouts[0]} if len(layouts) == 1 else {}
+    names = list(dict.fromkeys(file.name for file in found.files))
+    # Where each image or class has a file, new ones are to be found as they come.
+    fixed = layouts == [table.NAME] or (
+        len(names) <= _MOST_PINNED_FILES
+        and formats.LEADING.issuperset(set(layouts) - {folders.NAME})
+        and "voc" not in layouts
+    )
+    if names and fixed and not any(re.search(r"[*?[]", name) for name in names):
+        lines["labels.files"] = names
+    return found._replace(pinned={**lines, **found.pinned})
+
+
+def _no_label_columns(found: LabelsRead) -> SourceError:
+    return SourceError.of(
+        "no labels",
+        found.labellings[0].file if found.labellings else "dataset.toml",
+        "no table was found with a column that names the images and others that hold labels",
+        "Under [labels], name it in `files`, and its labels in `columns` or `tags_column`.",
+    )
+
+
+def _layout_lines(layouts: Iterable[formats.Format]) -> list[SettingLines]:
+    return [{"labels.layout": one.NAME} for one in layouts]
+
+
+def _file_lines(suspects: list[unused.Suspect]) -> list[SettingLines]:
+    """A file that is named outright is read as a table, whatever its ending."""
+    return [{"labels.files": one.names} for one in suspects[:2] if len(one.names) == 1]
+
+
+def _has_labels(found: LabelsRead) -> bool:
+    return any(labelling.has_labels for labelling in found.labellings)
+
+
+def _without(files: list[LabelFile], taken: Sequence[LabelFile]) -> list[LabelFile]:
+    names = {file.name for file in taken}
+    return [file for file in files if file.name not in names]
+
+
+def _names(files: Iterable[LabelFile]) -> str:
+    return listing((file.name for file in files), 3)

@@ -1,21 +1,28 @@
 """Class folders."""
 
+import itertools
+import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 
 from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.source.bulk import sample
+from image_multilabel.source.files import masks
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.labelling import Context, Labelling, LabelRow, LabelRows
 
 NAME = "folders"
 
+_ALL_IMAGES = re.compile(r"\w*(images?|imgs?|photos?|pics|frames)|rgb|originals?|inputs?", re.I)
 
-def read(context: Context) -> Labelling:
+
+def read(context: Context, splits: Collection[str] | None = None) -> Labelling:
+    """The labels of all images, or of those in the folders of these splits."""
     images = context.images
-    class_of = _classes_by_folder(images)
+    class_of = _classes_by_folder(images, splits)
     found = {
         image: class_of[folder]
         for image, name in enumerate(images.names)
@@ -31,8 +38,68 @@ def read(context: Context) -> Labelling:
     return Labelling("", LabelRows.of(rows.values()), f"class folders{merged}")
 
 
-def _classes_by_folder(images: ImageIndex) -> dict[str, str]:
-    paths = {p: f.rest for p, f in images.folders.items() if f.rest and not f.beside_splits}
+def names(context: Context, splits: Collection[str] | None = None) -> set[str]:
+    """The classes that the folders would give. Empty if they are no class folders."""
+    try:
+        return set(_classes_by_folder(context.images, splits).values())
+    except SourceError:
+        return set()
+
+
+def are_the_classes(context: Context) -> bool:
+    """Whether `labels.classes` lists the class folders."""
+    settings = context.settings.labels
+    found = names(context) - set(settings.no_label) if settings.classes else set()
+    renamed = {context.rename.get(name, name) for name in found} - set(settings.no_label)
+    return bool(renamed) and renamed <= set(settings.classes)
+
+
+def refuse_masks(context: Context) -> None:
+    """images/ beside masks/ are no two classes."""
+    found = names(context)
+    if len(found) == 2 and any(map(_ALL_IMAGES.fullmatch, found)):
+        for mask, photo in masks.find(context.images.names)[:1]:
+            raise SourceError.of(
+                "no labels",
+                mask,
+                f"no labels were found: this looks like a mask of {photo}, so the folders "
+                f"{listing(sorted(found))} are no classes, and labels are not read from masks",
+                "Put a table of labels beside the images, and name their folder in `paths` under "
+                "[images].",
+            )
+
+
+def splits_without_rows(labellings: list[Labelling], context: Context) -> set[str]:
+    """The splits of which no label file speaks, and whose folders are named after its classes."""
+    images = context.images
+    left = {split: found for split in images.folder_splits if (found := names(context, [split]))}
+    # A sample of the rows nearly always reaches every split.
+    for pick, labelling in itertools.product([sample, iter], labellings):
+        folder = labelling.file.rpartition("/")[0]
+        for cell in pick(labelling.rows.images):
+            if not left:
+                return set()
+            fits = [cell] if isinstance(cell, int) else images.find(cell, folder, labelling.split)
+            for image in fits:
+                left.pop(images.split(image) or "", None)
+    if not left:
+        return set()
+    classes = {name for one in labellings for name in one.classes}
+    for labels in (labels for one in labellings for labels in one.rows.labels):
+        classes.update(labels.positive if isinstance(labels, Labels) else ())
+    return {
+        split
+        for split, found in left.items()
+        if 2 * len(found & classes) >= min(len(found), len(classes)) > 0
+    }
+
+
+def _classes_by_folder(images: ImageIndex, splits: Collection[str] | None) -> dict[str, str]:
+    paths = {
+        path: role.rest
+        for path, role in images.folders.items()
+        if role.rest and not role.beside_splits and (splits is None or role.split in splits)
+    }
     # Folders that all images share, above the classes or below them, say nothing.
     while len({parts[0] for parts in paths.values()}) == 1:
         paths = {path: parts[1:] for path, parts in paths.items() if parts[1:]}

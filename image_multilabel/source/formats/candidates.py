@@ -1,0 +1,82 @@
+"""The files of a source that are shown to the formats, and the table of `labels.rename`."""
+
+import re
+from dataclasses import replace
+
+from image_multilabel.problems import SourceError, quote
+from image_multilabel.settings import LabelSettings
+from image_multilabel.source.files.tree import (
+    IMAGE_ENDINGS,
+    USUAL_IMAGE_SUFFIXES,
+    Files,
+    Tree,
+    ending,
+)
+from image_multilabel.source.labelling import Context, LabelFile, named_file
+from image_multilabel.source.tables.read import files as table_files
+
+_BYSTANDER = re.compile(
+    r"submission[^/]*$|(^|/)(readme|licen[cs]e|copying|requirements|changelog|citation)[^/]*$"
+    r"|-\d+\.\d+\.\d+\.tsv$|\.(toml|lock|py)$",  # Our checksums, settings, splits and subclass.
+    re.IGNORECASE,
+)
+
+
+def find(context: Context, helpers: Files) -> list[LabelFile]:
+    """The files that may hold labels. `helpers` are those for `rename` and `join`."""
+    settings = context.settings.labels
+    if settings.files:
+        named: dict[str, LabelFile] = {}
+        for glob in settings.files:
+            found = context.tree.require(glob, "labels.files")
+            alone = len(found) == 1
+            for name in found if alone else _without_images(found, context):
+                if alone or (name not in helpers and name not in named):
+                    named[name] = LabelFile(name, found[name], settings.encoding, alone)
+        return list(named.values())
+    files = context.tree.select(".")
+    return [
+        LabelFile(name, files[name], settings.encoding)
+        for name in _without_images(files, context)
+        if name not in helpers and not _is_bystander(name, context)
+    ]
+
+
+def _without_images(files: Files, context: Context) -> list[str]:
+    others = (name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES))
+    names = sorted(name for name in others if ending(name) not in IMAGE_ENDINGS)
+    return [name for name in names if not context.is_image(name)]
+
+
+def _is_bystander(name: str, context: Context) -> bool:
+    """A README, a licence or a file of ours. But license_07.txt may describe license_07.jpg."""
+    if not _BYSTANDER.search(name):
+        return False
+    return ending(name) not in ("txt", "json", "xml") or not context.is_sidecar(name)
+
+
+def read_rename(settings: LabelSettings, tree: Tree) -> tuple[dict[str, str], Files]:
+    """The new name of each label in `labels.rename`, and the file that gave them, if any."""
+    if not isinstance(settings.rename, str):
+        return dict(settings.rename), {}
+    file = named_file(tree, settings.rename, "rename")
+    return _read_rename_table(file, settings.encoding), {file.name: file.path}
+
+
+def _read_rename_table(file: LabelFile, encoding: str | None) -> dict[str, str]:
+    # Any cell counts as a key: a header read as a row only renames a label that is never met.
+    names = table_files.read_one(replace(file, encoding=encoding), bool)
+    if len(names.columns) != 2 or names.misfits:
+        raise SourceError.of(
+            "bad label file",
+            file.name,
+            "a table for `rename` has two cells in each row: a label and its new name",
+            "Remove other columns, and put quotes round a name that holds the separator.",
+            names.lines[min(names.misfits, default=0)],
+        )
+    rename: dict[str, str] = {}
+    for line, old, new in zip(names.lines, *names.columns, strict=True):
+        if not new or rename.setdefault(old, new) != new:
+            cause = f"{quote(old)} is given {'a second' if new else 'no'} new name"
+            raise SourceError.of("bad label file", file.name, cause, "Give it one.", line)
+    return rename

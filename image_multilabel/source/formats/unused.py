@@ -1,0 +1,116 @@
+"""Tells which of the files that no format has read could hold labels all the same."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from image_multilabel.problems import SourceError, count, listing
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.tree import ending
+from image_multilabel.source.labelling import Context, LabelFile
+
+_MANY = 20
+_OPENED_OF_EACH_TYPE = 50
+_SAMPLED_OF_EACH_TYPE = 500
+_WORDS_LOOKED_UP = 5_000
+
+# Programs, prose, checksums, and what cameras and map tools save beside a picture.
+_NEVER_LABELS = {
+    *("py", "ipynb", "sh", "bat", "md", "rst", "pdf", "html", "htm", "log", "toml", "lock"),
+    *("md5", "sha1", "sha256", "sfv", "aae", "xmp", "thm", "mov", "mp4", "psd", "svg"),
+    *("dng", "nef", "cr2", "cr3", "arw", "pef", "orf", "raf", "rw2", "tfw", "jgw", "pgw", "prj"),
+}
+_OTHER_TABLES = re.compile(
+    r"\.(mat|np[yz]|pkl|pickle|h5|hdf5|arff|sqlite3?|db|mdb|accdb|dbf|feather|arrow|avro|orc"
+    r"|numbers|xlsb|sav|dta|rds|rdata|(csv|tsv|txt|jsonl?|xml)\.(gz|bz2|xz|zip|zst))$"
+    r"|(label|annot|truth)[^/]*\.(zip|tar|tgz|gz|7z|rar)$",
+    re.IGNORECASE,
+)
+_OF_A_MODEL = re.compile(r"(model|weight|checkpoint|embedding)(?!.*label)[^/]*$", re.IGNORECASE)
+_CHECKSUMS = re.compile(r"(md5|sha\d*|check)sums?[^/]*$", re.IGNORECASE)
+_OF_LABELS = re.compile(r"(label|annot|truth|target|tags)[^/]*$", re.IGNORECASE)
+_NUMBERS = re.compile(r"[-+\d\s.,;e\[\]]+")
+_WORD = re.compile(r"""[^\s"'<>,;|:=()\[\]{}/\\]+""")
+
+
+class Suspect(NamedTuple):
+    """Files that could hold labels."""
+
+    names: list[str]
+    sign: str
+    """What they have or are, in words that follow their names in brackets."""
+
+    def __str__(self) -> str:
+        return f"{listing(self.names, 3)} ({self.sign})"
+
+
+def suspects(
+    files: Sequence[LabelFile], context: Context, list_lengths: Collection[int]
+) -> list[Suspect]:
+    """`list_lengths` are the sizes of the lists of images, which a file may follow line by line."""
+    by_type: dict[str, list[LabelFile]] = defaultdict(list)
+    for file in files:
+        by_type[ending(file.name)].append(file)
+    lengths = {len(context.images.names), *list_lengths}
+    return [
+        suspect
+        for suffix, group in by_type.items()
+        if suffix not in _NEVER_LABELS
+        for suspect in _among(group, context, lengths)
+    ]
+
+
+def _among(files: list[LabelFile], context: Context, lengths: set[int]) -> Iterator[Suspect]:
+    many = min(_MANY, len(context.images.names) / 2)
+    step = len(files) // _SAMPLED_OF_EACH_TYPE + 1
+    if step * sum(_is_named_after_image(file.name, context) for file in files[::step]) >= many:
+        names = sorted((file.name for file in files), key=lambda name: not context.is_sidecar(name))
+        yield Suspect(names, "named after the images")
+        return
+    files = [file for file in files if not _CHECKSUMS.search(file.name)]
+    files.sort(key=lambda file: not _OF_LABELS.search(file.name))
+    for file in files[:_OPENED_OF_EACH_TYPE]:
+        if sign := _sign_of_labels(file, context, many, lengths):
+            yield Suspect([file.name], sign)
+
+
+def _is_named_after_image(name: str, context: Context) -> bool:
+    """Also with a word before or after, as in gt_img7.txt and img7_boxes.xml."""
+    if name.endswith(".aux.xml"):  # GDAL's statistics.
+        return False
+    stem = name.rpartition("/")[2].partition(".")[0]
+    shortened = {re.sub(r"[_-][A-Za-z]+$", "", stem), re.sub(r"^[A-Za-z]+[_-]", "", stem)}
+    return context.is_sidecar(name) or any(map(context.images.find, filter(None, shortened)))
+
+
+def _sign_of_labels(file: LabelFile, context: Context, many: float, lengths: set[int]) -> str:
+    if _OTHER_TABLES.search(file.name):
+        return "" if _OF_A_MODEL.search(file.name) else "of a type that is not read"
+    try:
+        # Names of files and numbers are nearly all ASCII, in any encoding.
+        start = file.head(2**20).replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff")
+        if _images_named(start, context) >= many:
+            return "names many of the images"
+        rows = start.splitlines()
+        repeats_labels = _OF_LABELS.search(file.name) and len(set(rows)) < len(rows)
+        if repeats_labels or _NUMBERS.fullmatch(start):
+            lines = sum(bool(line.strip()) for line in file.text().splitlines())
+            if lines in lengths or (not repeats_labels and _OF_LABELS.search(file.name)):
+                return f"{count(lines, 'line')} that may follow the images in order, without names"
+    except (OSError, SourceError):
+        return "cannot be read" if _OF_LABELS.search(file.name) else ""
+    return ""
+
+
+def _images_named(text: str, context: Context) -> int:
+    """A plain word or number does not count: it may be an image's name by chance."""
+    words = dict.fromkeys(_WORD.findall(text))
+    names = [
+        word
+        for word in words
+        if without_ending(word) != word
+        or (re.search(r"\d", word) and not _NUMBERS.fullmatch(word))
+        or (word.isdigit() and len(word) > 5)
+    ]
+    return len({image for name in names[:_WORDS_LOOKED_UP] for image in context.images.find(name)})
