@@ -90,6 +90,7 @@ def _read_files(
         lists = strays
     found = LabelsRead.combined(found, _split_lists(lists, context))
     if not labelled:
+        refused.raise_if_alone(found, context)
         return _folders_unless_in_doubt(found, _without(files, found.files), context)
     found = _pinned(found, labelled)
     if not layout and context.detecting:
