@@ -13,6 +13,14 @@ from image_multilabel.source.files.tree import IMAGE_ENDINGS
 
 IMAGE_NAME = re.compile(rf"\.({'|'.join(sorted(IMAGE_ENDINGS))})\b", re.IGNORECASE)
 
+_EMPTY = (
+    b"",
+    codecs.BOM_UTF8,
+    codecs.BOM_UTF16_LE,
+    codecs.BOM_UTF16_BE,
+    codecs.BOM_UTF32_LE,
+    codecs.BOM_UTF32_BE,
+)
 _WESTERN = "cp1252"
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "cp949", "cp950")
 _WORD_BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff][^\r\n]{0,15}")
@@ -21,7 +29,7 @@ _INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
 
 def decode(data: bytes, file: str, given: str | None = None) -> tuple[str, Problem | None]:
     """A file's text, and a warning if it was taken for cp1252. A byte order mark beats `given`."""
-    if not data:
+    if data in _EMPTY:
         return "", None
     # As "user encodings" these come after the mark, which the library removes before it decodes.
     wanted = [given] if given else [json.detect_encoding(data), _WESTERN]

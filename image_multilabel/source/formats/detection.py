@@ -125,10 +125,10 @@ def _read_the_only_one(claims: _Claims, context: Context) -> _Readings:
         if one.NAME not in readings or _has_labels(readings[one.NAME]):
             holding[one] = own
     answers = _layout_lines(holding)
-    places = [f"{one.NAME} files ({_names(own)})" for one, own in holding.items()]
+    places = [f"the layout {one.NAME} ({_names(own)})" for one, own in holding.items()]
     for own in holding.values():
         per_image = [file for file in own[:_MOST_PINNED_FILES] if context.is_sidecar(file.name)]
-        if per_image and context.detecting and folders.names(context):
+        if per_image and context.detecting and folders.could_be_classes(context):
             answers, places = [*answers, _BY_FOLDER], [*places, "class folders"]
             break
     if len(answers) > 1:
@@ -183,7 +183,7 @@ def _folders_unless_in_doubt(
     if not folders.are_the_classes(context):
         lengths = [len(one.rows.images) for one in lists.labellings]
         suspects = unused.suspects(left, context, lengths)
-        if suspects and folders.names(context):
+        if suspects and folders.could_be_classes(context):
             cause = (
                 "the labels could be the class folders, or in files that were not understood: "
                 + listing(map(str, suspects))
@@ -240,11 +240,12 @@ def _doubts(
         return Question(Problem("unused labels", file, None, cause, ""), [keep, *answers])
 
     for one, own in passed_over.items():
-        yield doubt(own[0].name, f"the {one.NAME} files {_names(own)}", _layout_lines([one]))
+        yield doubt(own[0].name, f"{_names(own)}, in the layout {one.NAME}", _layout_lines([one]))
     lengths = [len(one.rows.images) for one in found.labellings]
     if suspects := unused.suspects(strays, context, lengths):
         yield doubt(suspects[0].names[0], listing(map(str, suspects)), _file_lines(suspects))
-    if formats.LEADING.isdisjoint(layouts) and (names := folders.names(context)):
+    if formats.LEADING.isdisjoint(layouts) and folders.could_be_classes(context):
+        names = folders.names(context)
         yield doubt(found.files[0].name, f"the folders {listing(sorted(names))}", [_BY_FOLDER])
 
 

@@ -1,9 +1,10 @@
 """Class folders."""
 
 import itertools
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 from image_multilabel import storage
 from image_multilabel.labels import Labels
@@ -54,19 +55,29 @@ def are_the_classes(context: Context) -> bool:
     return bool(renamed) and renamed <= set(settings.classes)
 
 
+def could_be_classes(context: Context) -> bool:
+    return bool(names(context)) and not _mask_and_its_image(context)
+
+
 def refuse_masks(context: Context) -> None:
     """images/ beside masks/ are no two classes."""
-    found = names(context)
-    if len(found) == 2 and any(map(_ALL_IMAGES.fullmatch, found)):
-        for mask, photo in masks.find(context.images.names)[:1]:
-            raise SourceError.of(
-                "no labels",
-                mask,
-                f"no labels were found: this looks like a mask of {photo}, so the folders "
-                f"{listing(sorted(found))} are no classes, and labels are not read from masks",
-                "Put a table of labels beside the images, and name their folder in `paths` under "
-                "[images].",
-            )
+    if pair := _mask_and_its_image(context):
+        raise SourceError.of(
+            "no labels",
+            pair[0],
+            f"no labels were found: this looks like a mask of {pair[1]}, so the folders "
+            f"{listing(sorted(names(context)))} are no classes, and labels are not read from masks",
+            "Put a table of labels beside the images, and name their folder in `paths` under "
+            "[images].",
+        )
+
+
+def _mask_and_its_image(context: Context) -> tuple[str, str] | None:
+    """One such pair, if a folder holds all the images and others hold their masks."""
+    if len(list(filter(_ALL_IMAGES.fullmatch, names(context)))) != 1:
+        return None
+    pairs = masks.find(context.images.names)
+    return next(((a, b) for a, b in pairs if posixpath.dirname(a) != posixpath.dirname(b)), None)
 
 
 def splits_without_rows(labellings: list[Labelling], context: Context) -> set[str]:
@@ -74,9 +85,10 @@ def splits_without_rows(labellings: list[Labelling], context: Context) -> set[st
     images = context.images
     left = {split: found for split in images.folder_splits if (found := names(context, [split]))}
     # A sample of the rows nearly always reaches every split.
-    for pick, labelling in itertools.product([sample, iter], labellings):
+    for sampled, labelling in itertools.product([True, False], labellings):
         folder = labelling.file.rpartition("/")[0]
-        for cell in pick(labelling.rows.images):
+        cells: Sequence[str | int] = labelling.rows.images
+        for cell in sample(cells) if sampled else cells:
             if not left:
                 return set()
             fits = [cell] if isinstance(cell, int) else images.find(cell, folder, labelling.split)
