@@ -79,7 +79,7 @@ def saved(chance, rows):
     ]
     for encoding in chance.sample(encodings, len(encodings)):
         if text.getvalue().encode(encoding, "replace").decode(encoding) == text.getvalue():
-            return text.getvalue().encode(encoding)
+            return text.getvalue().encode(encoding), encoding
     raise AssertionError
 
 
@@ -109,17 +109,20 @@ def test_a_table_is_read_back_or_refused(seed, tmp_path):
             ]
         )
         labelling = {spell(name): truth[name] for name in chance.sample(list(truth), len(truth))}
-        data = saved(chance, random_table(chance, labelling, classes))
+        data, encoding = saved(chance, random_table(chance, labelling, classes))
         (folder / "labels.csv").write_bytes(data)
         try:
-            found = labels_of(plan(folder))
+            made = plan(folder)
+            if any(warning.kind == "guessed encoding" for warning in made.warnings):
+                made = plan(folder, labels={"encoding": encoding})
         except SourceError:
             continue
+        found = labels_of(made)
         read_back += 1
         assert {n: set(has) for n, has in found.items()} == {
             n: set(has) for n, has in truth.items()
         }, data
-    assert read_back >= 35  # Three of the eight encodings cannot be told, and are refused.
+    assert read_back >= 35  # Some are refused: not all bytes can be taken for cp1252.
 
 
 NAMES = st.text(st.characters(categories=["L", "N", "P", "S"], max_codepoint=0x24F), min_size=1)
