@@ -23,9 +23,14 @@ NO_MASK = ("", "-1", "[]")
 
 
 def numbers(column: Column) -> list[float]:
-    """A sample of the column's distinct numbers. Empty if it holds anything else."""
-    found = [vocabulary.number(cell) for cell in column.values[:SAMPLE] if cell]
-    return [] if None in found else [number for number in found if number is not None]
+    """A sample of the column's distinct numbers. Empty unless most cells are numbers."""
+    found = {cell: vocabulary.number(cell) for cell in column.values[:SAMPLE] if cell}
+    valid = [number for number in found.values() if number is not None]
+    if not valid or len(valid) == len(found):
+        return valid
+    strays = [cell for cell, number in found.items() if number is None]
+    bad_rows = sum(column.counts[cell] for cell in strays if not vocabulary.likely_meaning(cell))
+    return valid if 2 * bad_rows < sum(column.counts[cell] for cell in found) else []
 
 
 def is_numeric(column: Column) -> bool:

@@ -82,6 +82,7 @@ def likely_meaning(cell: str) -> Meaning | None:
 
 def number(cell: str) -> float | None:
     """With a decimal point or comma; 80% is 0.8. None for anything else, or past a float32."""
+    cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
     digits = cell.removesuffix("%").rstrip()
     found = float(digits.replace(",", ".")) if NUMBER.fullmatch(digits) else math.inf
     if abs(found) > _LARGEST_SCORE:

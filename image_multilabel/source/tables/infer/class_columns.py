@@ -52,11 +52,13 @@ def of_flags(columns: Sequence[Column], settings: LabelSettings) -> list[Column]
 
 def of_scores(columns: Sequence[Column], flags: Sequence[Column], threshold: float) -> list[Column]:
     """The `flags`, and the shares; without shares, the numbers that can fall below `threshold`."""
-    numeric = [c for c in columns if kinds.numbers(c) and not vocabulary.names_no_class(c.name)]
+    possible = [column for column in columns if not vocabulary.names_no_class(column.name)]
+    numeric = list(filter(kinds.numbers, possible))
     scores = [column for column in numeric if kinds.are_shares(column)]
     if not scores or not 0 <= threshold <= 1:
         scores = [column for column in numeric if min(kinds.numbers(column)) < threshold]
-    chosen = {*flags, *scores}
+    blank = [column for column in possible if scores and not any(column.values)]
+    chosen = {*flags, *scores, *blank}
     return [column for column in columns if column in chosen]
 
 
