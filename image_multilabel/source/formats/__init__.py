@@ -57,6 +57,6 @@ FORMATS: tuple[Format, ...] = (
 )
 
 LEADING = frozenset(
-    {"table", "coco", "voc", "label_studio", "label_studio_flat", "json_map", "vertex", "refused"}
+    {"table", "coco", "voc", "label_studio", "label_studio_flat", "vertex", "refused"}
 )
 """The layouts whose labels are combined. Any other is read only where these give no labels."""
