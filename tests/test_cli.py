@@ -23,7 +23,14 @@ def test_init_tells_what_it_found_and_overwrites_nothing(tmp_path, command, buil
         "name": "my_photos",
         "version": "1.0.0",
         "images": {"size": 8},
-        "labels": {"classes": ['"c"', "a\\b"]},
+        "labels": {
+            "layout": "table",
+            "files": ["t.csv"],
+            "image_column": "photo",
+            "tags_column": "tags",
+            "separator": ";",
+            "classes": ['"c"', "a\\b"],
+        },
         "splits": {"fractions": {"train": 0.7, "validation": 0.2, "test": 0.1}},
     }
     before = contents(folder)

@@ -53,15 +53,18 @@ def read(exports: Mapping[LabelFile, list[Task]], context: Context) -> LabelsRea
     }
     leaves = Counter(path[-1] for path in {mark.path for some in made.values() for mark in some})
     labellings, warnings = [], []
+    chosen: set[tuple[str, ...]] = set()
     for file, tasks in exports.items():
         controls = _controls(made[file], file, context)
+        chosen.add(tuple(controls))
         name_of = _class_names({mark for mark in made[file] if mark.control in controls}, leaves)
         rows = LabelRows.of([_row(task, name_of, file) for task in tasks if task.answers])
         finding = f"Label Studio's annotations in {listing(map(quote, controls))}"
         labellings.append(Labelling(file.name, rows, finding, split_names.of_label_file(file.name)))
         if others := sorted({mark.control for mark in made[file]} - set(controls)):
             warnings += left_out(others, controls, file, context)
-    return LabelsRead(labellings, list(exports), tuple(warnings))
+    pinned = {"labels.tags_column": [*min(chosen)]} if warnings and len(chosen) == 1 else {}
+    return LabelsRead(labellings, list(exports), tuple(warnings), pinned)
 
 
 def left_out(

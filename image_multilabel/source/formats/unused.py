@@ -9,6 +9,7 @@ from image_multilabel.problems import SourceError, count, listing
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.labelling import Context, LabelFile
+from image_multilabel.source.tables.vocabulary import names_split_table
 
 _MANY = 20
 _OPENED_OF_EACH_TYPE = 50
@@ -94,7 +95,8 @@ def _sign_of_labels(file: LabelFile, context: Context, many: float, lengths: set
             return "names many of the images"
         rows = start.splitlines()
         repeats_labels = _OF_LABELS.search(file.name) and len(set(rows)) < len(rows)
-        if repeats_labels or _NUMBERS.fullmatch(start):
+        # A table of splits that cannot be used has a warning of its own.
+        if repeats_labels or (_NUMBERS.fullmatch(start) and not names_split_table(file.name)):
             lines = sum(bool(line.strip()) for line in file.text().splitlines())
             if lines in lengths or (not repeats_labels and _OF_LABELS.search(file.name)):
                 return f"{count(lines, 'line')} that may follow the images in order, without names"
