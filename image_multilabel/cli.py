@@ -61,6 +61,8 @@ Share = Annotated[float, typer.Option(min=0, max=1, help="The share of train to 
 class LabelKind(enum.StrEnum):
     IDS = "ids"
     MULTI_HOT = "multi-hot"
+    NAMES = "names"
+    PLACES = "places"
 
 
 @app.command()
@@ -250,9 +252,17 @@ def extract(
     to: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     shape: Annotated[str | None, typer.Option(metavar="H,W,C", help="Of raw pixels.")] = None,
     image_key: Annotated[str | None, typer.Option(help="The field with the image.")] = None,
-    label_key: Annotated[str | None, typer.Option(help="The field with the labels.")] = None,
+    label_key: Annotated[
+        str | None,
+        typer.Option(
+            help="The field with the labels, or a 0/1 field for each class: cat,dog or 'is_*'."
+        ),
+    ] = None,
     name_key: Annotated[str | None, typer.Option(help="The field with the file name.")] = None,
     label_kind: Annotated[LabelKind | None, typer.Option(help="How to read the labels.")] = None,
+    label_separator: Annotated[
+        str | None, typer.Option(help="What stands between the labels in one text.")
+    ] = None,
     max_value: Annotated[
         float | None, typer.Option(min=1e-9, help="The raw value of white.")
     ] = None,
@@ -262,8 +272,8 @@ def extract(
     if shape and not re.fullmatch(r"[1-9]\d*([,x ] ?[1-9]\d*){1,2}", shape):
         raise typer.BadParameter("--shape is two or three numbers, such as 32,32,3")
     sides = tuple(map(int, re.findall(r"\d+", shape))) if shape else None
-    options = extraction_options.Options(
-        image_key, label_key, name_key, label_kind, sides, max_value
+    options = extraction_options.ExtractOptions(
+        image_key, label_key, name_key, label_kind, label_separator, sides, max_value
     )
     prepared = extraction.prepare(inputs, data_dir, options)
     for finding in prepared.findings:

@@ -158,6 +158,7 @@ class LabelSettings(_Section, frozen=True):
     values: dict[_Text, Meaning] = {}
     single: pydantic.StrictBool = False
     keep: _Names = ()
+    keep_quoted: pydantic.StrictBool = False
     encoding: str | None = None
 
     @property

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from image_multilabel import settings, storage
-from image_multilabel.extract import foreign, own
-from image_multilabel.extract.options import Options
+from image_multilabel.extract import containers, foreign, own, pickles
+from image_multilabel.extract.options import ExtractOptions
 from image_multilabel.extract.source_writer import Extracted, SourceWriter
 from image_multilabel.format import manifest
 from image_multilabel.problems import SourceError
@@ -19,7 +19,8 @@ from image_multilabel.versions import location, stored
 from image_multilabel.versions.location import Location
 from image_multilabel.versions.stored import Stored
 
-_RECORD_FILE = re.compile(r"\.(tfrec|tfr\b|record|npz$)|-\d+-of-\d+(\.gz)?$")
+_RECORD_FILE = re.compile(r"\.(tfrec|tfr\b|record|npz$)|-\d+-of-\d+(\.(gz|gzip|zlib|zz|z))?$")
+_FILES_LOOKED_INTO = 20
 
 
 class Extraction(NamedTuple):
@@ -31,7 +32,7 @@ class Extraction(NamedTuple):
 
 
 def prepare(
-    inputs: Sequence[str], data_dir: storage.PathLike | None, options: Options
+    inputs: Sequence[str], data_dir: storage.PathLike | None, options: ExtractOptions
 ) -> Extraction:
     if len(inputs) == 1 and _names_dataset(inputs[0], data_dir):
         version = stored.find(inputs[0], data_dir)
@@ -41,6 +42,7 @@ def prepare(
     paths: list[str] = []
     for given in inputs:
         if not (found := _files(given)):
+            _refuse_pickles(given)
             remedy = "Give TFRecord or .npz files, a folder of them, or one dataset's name."
             raise SourceError.of("bad path", given, "there are no record files here", remedy)
         paths += found
@@ -50,8 +52,8 @@ def prepare(
         version = Stored(Location(home.parent.parent, home.parent.name, None, home.name))
         if (shards := set(map(os.path.basename, paths))) <= version.sums.keys():
             return Extraction([], functools.partial(own.extract, version, shards))
-    sample = foreign.look_at(paths, options)
-    return Extraction(sample.findings, functools.partial(foreign.extract, paths, sample, options))
+    survey = foreign.look_at(paths, options)
+    return Extraction(survey.findings, functools.partial(foreign.extract, paths, survey, options))
 
 
 def write(extraction: Extraction, target: Path) -> tuple[int, Extracted]:
@@ -77,6 +79,14 @@ def _names_dataset(given: str, data_dir: storage.PathLike | None) -> bool:
     if not settings.NAME.fullmatch(name) or storage.is_remote(given) or _files(given):
         return False
     return not has_config or (location.data_dir_or_default(data_dir) / name).is_dir()
+
+
+def _refuse_pickles(given: str) -> None:
+    """For a folder such as CIFAR's, whose files have no telling names."""
+    folder = storage.absolute(given)
+    for file in sorted(folder.iterdir())[:_FILES_LOOKED_INTO] if folder.is_dir() else ():
+        if file.is_file() and containers.is_pickle(os.fspath(file)):
+            raise pickles.refusal(os.fspath(file), "it")
 
 
 def _files(given: str) -> list[str]:

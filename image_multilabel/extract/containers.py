@@ -1,74 +1,88 @@
-"""Reads TFRecord and .npz files of unknown make as records of named fields."""
+"""Tells a file of records by its first bytes, and reads TFRecords of unknown make."""
 
 import gzip
-import os
-import re
-import zipfile
+import io
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from types import MappingProxyType
-from typing import IO, Any, NamedTuple, cast
+from collections.abc import Iterator
+from typing import IO, Any, cast
 
-import numpy as np
 from google.protobuf.message import DecodeError
 
-from image_multilabel import limits, storage
+from image_multilabel import storage
+from image_multilabel.extract import npz, pickles, protos
+from image_multilabel.extract.foreign_record import ForeignRecord, flat_values, split_of_file
 from image_multilabel.format import example_proto, tfrecord
-from image_multilabel.problems import SourceError
-from image_multilabel.settings import SPLIT_SYNONYMS
-from image_multilabel.source.splits import split_names
 
-_ZLIB_STARTS = (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")
-_CLASS_NAMES = re.compile(r"\w*(class|label)_names|classes")
-_X_OR_Y = re.compile(r"^([xy](?=train|test|val)|(?:train|test|val)(?=[xy]$))(.+)", re.IGNORECASE)
-_LABELS = re.compile(r"label|target|^y$", re.IGNORECASE)
+_START_BYTES = 64
 
 
-class Record(NamedTuple):
-    file: str
-    number: int
-    """From 1."""
-    split: str
-    fields: dict[str, Any]
-    """Lists of bytes, ints or floats. The pixels of an .npz are an array."""
-    name_lists: Mapping[str, tuple[str, ...]] = MappingProxyType({})
-    """The file's lists of class names, by their own names."""
-    left_out: tuple[str, ...] = ()
-    """The file's arrays that have no row for each image."""
+class _ZlibStream(io.RawIOBase):
+    """What `gzip.GzipFile` is for GZIP, which the standard library lacks for ZLIB."""
 
-    def error(self, cause: str, remedy: str) -> SourceError:
-        return SourceError.of("bad record", self.file, f"record {self.number} {cause}", remedy)
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._inflater = zlib.decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            if self._inflater.eof:  # Files that were joined have one stream after another.
+                if not (packed := self._inflater.unused_data or self._file.read(2**16)):
+                    return 0
+                self._inflater = zlib.decompressobj()
+            else:
+                packed = self._inflater.unconsumed_tail or self._file.read(2**16)
+            if data := self._inflater.decompress(packed, len(buffer)):
+                buffer[: len(data)] = data
+                return len(data)
+            if not packed and not self._inflater.eof:
+                raise EOFError("the file is cut short")
 
 
-def read(path: str) -> Iterator[Record]:
+def read(path: str) -> Iterator[ForeignRecord]:
     with storage.open_file(path) as file:
-        start = file.read(tfrecord.HEADER_BYTES)
-        file.seek(0)
-        if tfrecord.is_header(start):  # A record's length may look like any of the marks below.
-            yield from _tfrecords(path, file)
-        elif start.startswith(b"PK\x03\x04"):
-            yield from _npz_records(path, file)
-        elif start.startswith(b"\x1f\x8b"):
-            yield from _tfrecords(path, cast(IO[bytes], gzip.GzipFile(fileobj=file)))
-        elif start.startswith(_ZLIB_STARTS):
-            remedy = "Write it again uncompressed, or with GZIP."
-            raise SourceError.of("bad record", path, "it is compressed with ZLIB", remedy)
+        start = _start(file)
+        if start.startswith(b"PK\x03\x04") and not _starts_tfrecord(start):
+            yield from npz.read(path, file)
         else:
             yield from _tfrecords(path, file)
 
 
-def _split_of(path: str) -> str:
-    name = os.path.basename(path)
-    tfds_shard = re.fullmatch(r"\w+-([a-z0-9][\w-]*)\.tfrecord-\d+-of-\d+", name)
-    if tfds_shard:
-        return SPLIT_SYNONYMS.get(tfds_shard[1].lower(), tfds_shard[1].lower())
-    folder = os.path.basename(os.path.dirname(path)).lower()
-    return split_names.of_name(name) or SPLIT_SYNONYMS.get(folder, "train")
+def is_pickle(path: str) -> bool:
+    """Compressed or not."""
+    with storage.open_file(path) as file:
+        try:
+            start = _unpacked(file).read(_START_BYTES)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            return False
+    return pickles.starts_one(start) and not _starts_tfrecord(start)
 
 
-def _tfrecords(path: str, file: IO[bytes]) -> Iterator[Record]:
-    split = _split_of(path)
+def _start(file: IO[bytes]) -> bytes:
+    start = file.read(_START_BYTES)
+    file.seek(0)
+    return start
+
+
+def _starts_tfrecord(start: bytes) -> bool:
+    """A record's length may look like the mark of any other format."""
+    return tfrecord.is_header(start[: tfrecord.HEADER_BYTES])
+
+
+def _unpacked(file: IO[bytes]) -> IO[bytes]:
+    start = _start(file)
+    if len(start) < 2 or _starts_tfrecord(start):
+        return file
+    if start.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.GzipFile(fileobj=file))
+    is_zlib = start[0] & 0x8F == zlib.DEFLATED and int.from_bytes(start[:2]) % 31 == 0  # RFC 1950
+    return io.BufferedReader(_ZlibStream(file)) if is_zlib else file
+
+
+def _tfrecords(path: str, file: IO[bytes]) -> Iterator[ForeignRecord]:
+    split = split_of_file(path)
     # TFDS keeps the names of each ClassLabel in a file beside the shards.
     name_lists = {
         f"{names.name.removesuffix('.labels.txt').removesuffix('s')}_names": tuple(
@@ -76,13 +90,15 @@ def _tfrecords(path: str, file: IO[bytes]) -> Iterator[Record]:
         )
         for names in storage.absolute(path).parent.glob("*.labels.txt")
     }
-    record = Record(path, 1, split, {}, name_lists)
+    record = ForeignRecord(path, 1, split, {}, name_lists)
     copy_again = "Copy the file again from where it came."
     try:
-        for data in tfrecord.read(file):
-            yield record._replace(fields=example_proto.parse(data))
+        for data in tfrecord.read(_unpacked(file)):
+            yield record._replace(fields=_fields(data, record))
             record = record._replace(number=record.number + 1)
     except tfrecord.HeaderError as error:
+        if is_pickle(path):
+            raise pickles.refusal(path, "it") from None
         other = ", or this is no TFRecord or .npz file" if record.number == 1 else ""
         raise record.error(f"{error}{other}", copy_again) from None
     except tfrecord.LengthError as error:
@@ -95,80 +111,24 @@ def _tfrecords(path: str, file: IO[bytes]) -> Iterator[Record]:
         raise record.error("is not a tf.train.Example", "Only those can be extracted.") from None
 
 
-def _npz_records(path: str, file: IO[bytes]) -> Iterator[Record]:
-    """Arrays such as x_train and y_train become the fields x and y of the split train."""
-    arrays = _load_arrays(path, file)
-    name_lists = {
-        key: tuple(name.decode(errors="replace") for name in _values(arrays.pop(key)))
-        for key in list(arrays)
-        if _CLASS_NAMES.fullmatch(key) and arrays[key].dtype.kind in "SU"
-    }
-    by_split: dict[str, dict[str, Any]] = defaultdict(dict)
-    for key, array in arrays.items():
-        spelt_out = _X_OR_Y.sub(r"\1_\2", key)
-        split = split_names.of_name(spelt_out)
-        rest = [word for word in split_names.words(spelt_out) if not split_names.of_name(word)]
-        if array.ndim:
-            by_split[split or _split_of(path)]["_".join(rest) or "images" if split else key] = array
-    images_of = {split: _images_among(columns, split, path) for split, columns in by_split.items()}
-    for split, columns in by_split.items():
-        images = images_of[split]
-        count = len(columns[images])
-        used = {name: array for name, array in columns.items() if len(array) == count}
-        left_out = tuple(name for name in columns if name not in used)
-        whole = {name for name, array in used.items() if np.squeeze(array[:1]).ndim > 1}
-        whole |= {images} if used[images].ndim > 1 else set()
-        for row in range(count):
-            fields = {
-                name: array[row] if name in whole else _values(array[row])
-                for name, array in used.items()
-            }
-            yield Record(path, row + 1, split, fields, name_lists, left_out)
-
-
-def _images_among(columns: dict[str, Any], split: str, path: str) -> str:
-    """The name of the largest array, once it is sure that the others go with it."""
-    largest = max(columns, key=lambda name: (columns[name].ndim > 1, columns[name].size))
-    images = columns[largest]
-    by_split = "Save them under names that give the split, such as x_train, y_train and x_test."
-    if all(array.ndim == 1 and array.dtype.kind != "S" for array in columns.values()):
-        cause = f"it has arrays for the split {split}, but no images"
-        raise SourceError.of("bad record", path, cause, by_split)
-    for name, array in columns.items():
-        alike = name != largest and len(array) > 1 and array.shape[1:] == images.shape[1:] != ()
-        if alike and (len(array) != len(images) or name.startswith("arr_")):
-            cause = f"both {largest} and {name} hold images"
-            raise SourceError.of("bad record", path, cause, by_split)
-        if len(array) != len(images) and (len(columns) == 2 or _LABELS.search(name)):
-            cause = f"there are {len(images):,} images in {split}, and {name} has {len(array):,}"
-            raise SourceError.of("bad record", path, cause, "Save one label for each image.")
-    return largest
-
-
-def _load_arrays(path: str, file: IO[bytes]) -> dict[str, Any]:
-    allowed = limits.unpacked_bytes(storage.size(path))
-    try:
-        archive = zipfile.ZipFile(file)
-        if sum(member.file_size for member in archive.infolist()) > allowed:
-            cause = f"it unpacks to more than the limit of {allowed:,} bytes"
-            raise SourceError.of(
-                "past a limit", path, cause, "Save it with np.savez, uncompressed."
-            )
-        return {
-            name.removesuffix(".npy"): np.lib.format.read_array(
-                archive.open(name), allow_pickle=False
-            )
-            for name in archive.namelist()
-        }
-    except SourceError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
-        remedy = (
-            "Save it again with np.savez, as arrays of numbers or text: pickles are not loaded."
+def _fields(data: bytes, record: ForeignRecord) -> dict[str, Any]:
+    if pickles.is_one(data):
+        raise pickles.refusal(record.file, f"record {record.number}")
+    if protos.parse_tensor(data) is not None:
+        return {"image": _without_tensors([data])}
+    if protos.is_sequence_example(data):
+        raise record.error(
+            "is a tf.train.SequenceExample, which holds a series such as a video's frames",
+            "Only tf.train.Example can be extracted: write one for each image, with its labels.",
         )
-        raise SourceError.of("bad record", path, f"it cannot be read: {error}", remedy) from None
+    return {name: _without_tensors(values) for name, values in example_proto.parse(data).items()}
 
 
-def _values(array: Any) -> list[Any]:
-    values = np.ravel(array).tolist()
-    return [value.encode() if isinstance(value, str) else value for value in values]
+def _without_tensors(values: list[Any]) -> Any:
+    """A field with a serialised tensor gives the tensor's own values."""
+    if len(values) != 1 or not isinstance(values[0], bytes):
+        return values
+    if (tensor := protos.parse_tensor(values[0])) is None:
+        return values
+    is_grid = tensor.dtype != object and tensor.size and tensor.squeeze().ndim > 1
+    return tensor if is_grid else flat_values(tensor)

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Options:
+class ExtractOptions:
     image_key: str | None = None
     label_key: str | None = None
+    """One field; or, with commas or wildcards, a field for each class."""
     name_key: str | None = None
     label_kind: str | None = None
-    """Either "ids" or "multi-hot"."""
+    """One of "ids", "multi-hot", "names" and "places"."""
+    label_separator: str | None = None
     shape: tuple[int, ...] | None = None
     max_value: float | None = None

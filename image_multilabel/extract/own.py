@@ -29,5 +29,11 @@ def extract(stored: Stored, shards: Collection[str], folder: SourceWriter) -> Ex
     warnings = [f"features that fit no cell are left out: {listing(left_out)}."] if left_out else []
     channels = schema.image_shape[2]
     return Extracted(
-        metadata.class_names, channels, schema.single, warnings, schema.has_mask, names
+        metadata.class_names,
+        channels,
+        schema.single,
+        warnings,
+        schema.has_mask,
+        names,
+        schema.threshold,
     )

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from image_multilabel.extract.containers import Record
-from image_multilabel.extract.options import Options
+from image_multilabel.extract import pickles
+from image_multilabel.extract.foreign_record import ForeignRecord
+from image_multilabel.extract.options import ExtractOptions
 from image_multilabel.images.pillow import encode_png
 from image_multilabel.problems import SourceError
 
@@ -34,7 +35,7 @@ def ending_of(data: bytes) -> str | None:
     return _ENDINGS.get(kind, kind.lower())
 
 
-def raw_pixels(record: Record, key: str, options: Options) -> NDArray[Any] | None:
+def raw_pixels(record: ForeignRecord, key: str, options: ExtractOptions) -> NDArray[Any] | None:
     """(height, width, channels) in the stored type. None if the field holds an image file."""
     value = record.fields[key]
     shape = options.shape or _declared_shape(record)
@@ -42,6 +43,8 @@ def raw_pixels(record: Record, key: str, options: Options) -> NDArray[Any] | Non
         exact_fit = shape is not None and len(value[0]) == math.prod(shape)
         if not exact_fit and ending_of(value[0]):
             return None
+        if pickles.is_one(value[0]):
+            raise pickles.refusal(record.file, f"`{key}` of record {record.number}")
         samples = _from_bytes(value[0], shape, record)
     else:
         samples = np.asarray(value)
@@ -58,6 +61,8 @@ def raw_pixels(record: Record, key: str, options: Options) -> NDArray[Any] | Non
             )
             raise record.error(cause, _SHAPE_FLAG)
         samples = samples.reshape(shape)
+    if samples.ndim == 4 and len(samples) == 1:  # A batch of one.
+        samples = samples[0]
     if samples.ndim == 3 and samples.shape[2] not in (1, 3, 4) and samples.shape[0] in (1, 3, 4):
         samples = samples.transpose(1, 2, 0)
     pixels: NDArray[Any] = np.atleast_3d(samples)
@@ -71,7 +76,7 @@ def raw_pixels(record: Record, key: str, options: Options) -> NDArray[Any] | Non
     return pixels
 
 
-def white_level(sample: Sequence[NDArray[Any]], options: Options) -> float:
+def white_level(sample: Sequence[NDArray[Any]], options: ExtractOptions) -> float:
     """One scale for all images: a dark one must not be judged by itself."""
     if options.max_value:
         return options.max_value
@@ -89,7 +94,7 @@ def refuse_mixed_scales(peaks: Mapping[tuple[str, str], float]) -> None:
             raise SourceError.of("bad record", file, cause, remedy)
 
 
-def to_png(pixels: NDArray[Any], white: float, record: Record) -> bytes:
+def to_png(pixels: NDArray[Any], white: float, record: ForeignRecord) -> bytes:
     if pixels.dtype != np.uint8 or white != 255:
         low, high = float(pixels.min()), float(pixels.max())
         if not 0 <= low <= high <= white * 1.001:
@@ -105,7 +110,7 @@ def is_shape_field(key: str) -> bool:
     return any(key.rpartition("/")[2] in names for names in (*_SIDES, ("shape",)))
 
 
-def _declared_shape(record: Record) -> tuple[int, ...] | None:
+def _declared_shape(record: ForeignRecord) -> tuple[int, ...] | None:
     numbers = {
         key.rpartition("/")[2]: values
         for key, values in record.fields.items()
@@ -119,7 +124,7 @@ def _declared_shape(record: Record) -> tuple[int, ...] | None:
     return tuple(numbers["shape"]) if "shape" in numbers else None
 
 
-def _from_bytes(data: bytes, shape: tuple[int, ...] | None, record: Record) -> NDArray[Any]:
+def _from_bytes(data: bytes, shape: tuple[int, ...] | None, record: ForeignRecord) -> NDArray[Any]:
     """The number of bytes for each value tells the type."""
     width = len(data) / math.prod(shape) if shape else 1
     if shape and len(shape) == 2 and width == 4:

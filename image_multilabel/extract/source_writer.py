@@ -1,23 +1,21 @@
 """Writes the source that `extract` makes: images, labels.csv and dataset.toml."""
 
 import csv
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import tomlkit
 
 from image_multilabel import settings
-from image_multilabel.extract import pixels
+from image_multilabel.extract import cells, pixels
 from image_multilabel.extract.names import Namer
-from image_multilabel.labels import Labels, mask, multi_hot
+from image_multilabel.labels import Labels
 from image_multilabel.source.plan import Value
 
 TABLE = "labels.csv"
 
 _MOST_COLUMNS = 500  # Beyond it, a row for each label.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 
 class Extracted(NamedTuple):
@@ -29,6 +27,7 @@ class Extracted(NamedTuple):
     warnings: Sequence[str]
     has_mask: bool = False
     field_names: Sequence[str] = ()
+    threshold: float | None = None
 
 
 class _TableRow(NamedTuple):
@@ -71,23 +70,25 @@ class SourceWriter:
         header = [*own[:2], *(classes if wide else own[2:]), *fields]
         rows = sorted(self._rows or self._unlabelled)
         rest_unknown = not wide and any(row.labels.rest_unknown for row in rows)
+        columns = list(zip(*(row.fields for row in rows), strict=True))
+        kept = list(map(cells.of_kept_column, columns))
+        said: set[str] = set()
         with (self._path / TABLE).open("x", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(header)
-            for row in rows:
+            for row, *kept_cells in zip(rows, *kept, strict=True):
                 name = (
                     f"./{row.filename}"
-                    if row.filename.startswith(_FORMULA_STARTS)
+                    if row.filename.startswith(cells.FORMULA_STARTS)
                     else row.filename
                 )
-                parts = (
-                    [_flags(row.labels, len(classes))]
-                    if wide
-                    else _pairs(row.labels, classes, rest_unknown)
+                given = cells.of_labels(
+                    row.labels, len(classes), layout.threshold, None if wide else rest_unknown
                 )
-                writer.writerows(
-                    [name, row.split, *part, *map(_cell, row.fields)] for part in parts
-                )
+                said.update(cells.WORDS.keys() & given.values())
+                pairs = [[classes[index], cell] for index, cell in given.items()]
+                parts = [list(given.values())] if wide else pairs or [["", "1"]]
+                writer.writerows([name, row.split, *part, *kept_cells] for part in parts)
 
         labels: dict[str, object] = {"files": [TABLE], "image_column": own[0]}
         if wide:
@@ -95,7 +96,10 @@ class SourceWriter:
         else:
             labels |= {"tags_column": own[2], "separator": "", "value_column": own[3]}
         labels |= {"classes": layout.class_names, "keep": fields, "single": layout.single}
+        labels["threshold"] = layout.threshold
+        labels["keep_quoted"] = any(str(cell)[:1] == '"' for column in kept for cell in column)
         values = {"": "unknown" if rest_unknown else "negative"} if not wide else {}
+        values |= {word: cells.WORDS[word] for word in sorted(said)}
         labels["values"] = values | ({"?": "unknown"} if layout.has_mask else {})
         labels["rename"] = {
             alias: name
@@ -111,7 +115,11 @@ class SourceWriter:
             splits["unlabelled"] = min(free, default="unlabelled")
         sections = {
             "images": {"channels": layout.channels},
-            "labels": {key: value for key, value in labels.items() if value or key == "separator"},
+            "labels": {
+                key: value
+                for key, value in labels.items()
+                if value or key == "separator" or isinstance(value, float)
+            },
             "splits": splits,
         }
         with (self._path / settings.FILE_NAME).open("x", encoding="utf-8") as file:
@@ -122,33 +130,9 @@ def _aliases(names: Sequence[str], taken: set[str]) -> list[str]:
     used, aliases = taken | set(names), []
     for name in names:
         alias = name
-        if name in taken or name.startswith(_FORMULA_STARTS):
+        if name in taken or name.startswith(cells.FORMULA_STARTS):
             while alias in used:
                 alias = f"'{alias}"
             used.add(alias)
         aliases.append(alias)
     return aliases
-
-
-def _flags(labels: Labels[int], class_count: int) -> list[str]:
-    pairs = zip(multi_hot(labels.positive, class_count), mask(labels, class_count), strict=True)
-    return [str(int(flag)) if known else "?" for flag, known in pairs]
-
-
-def _pairs(labels: Labels[int], classes: Sequence[str], rest_unknown: bool) -> Iterator[list[str]]:
-    """`rest_unknown` is what a class with no row means in the whole table."""
-    known = mask(labels, len(classes))
-    listed: Iterable[int] = (known == rest_unknown).nonzero()[0].tolist()
-    values = dict.fromkeys(listed, "0" if rest_unknown else "?") | dict.fromkeys(
-        labels.positive, "1"
-    )
-    for label, value in sorted(values.items()):
-        yield [classes[label], value]
-    if not values:
-        yield ["", "1"]
-
-
-def _cell(value: Value) -> Value:
-    if isinstance(value, str):
-        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
-    return "" if math.isnan(value) else value

@@ -233,6 +233,8 @@ def _complete(examples: list[PlannedImage], settings: Settings) -> dict[str, typ
     if keep:
         for place, example in enumerate(examples):
             typed = kept_columns.convert(tuple(map(str, example.fields)), kinds.values())
+            if settings.labels.keep_quoted:
+                typed = tuple(map(kept_columns.unquoted, typed))
             examples[place] = example._replace(fields=typed)
     if isinstance(group_by, GroupPattern):
         search = re.compile(group_by.pattern).search

@@ -3,45 +3,12 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
 from image_multilabel.extract.names import Namer
+from tests.extract.records import PIXELS, labels_by_pixels, write_records
 from tests.helpers import contents, encoded, flip_byte, make_source, picture
-
-PIXELS = np.stack([np.asarray(picture(n, (6, 5))) for n in range(3)])
-
-
-@pytest.fixture
-def extract(command, tmp_path, build):
-    """Extracts and builds, and gives the dataset; with a `status`, what was printed."""
-
-    def extract(*arguments, status=0):
-        printed = command("extract", *arguments, "--to", tmp_path / "out", status=status)
-        return printed if status else build(tmp_path / "out")
-
-    return extract
-
-
-def write_records(path, records, compression=None):
-    with tf.io.TFRecordWriter(str(path), compression) as writer:
-        for record in records:
-            example = tf.train.Example()
-            for name, value in record.items():
-                values = value if isinstance(value, list) else [value]
-                kind = {bytes: "bytes_list", float: "float_list"}.get(
-                    type([*values, 0][0]), "int64_list"
-                )
-                getattr(example.features.feature[name], kind).value.extend(values)
-            writer.write(example.SerializeToString())
-    return path
-
-
-def labels_by_pixels(data):
-    """The labels of each of PIXELS."""
-    found = {data[row.filename]["image"].tobytes(): row.labels for row in data.table().itertuples()}
-    return [found[pixels.tobytes()] for pixels in PIXELS]
 
 
 @pytest.mark.parametrize("extra_classes", [0, 600])
@@ -75,7 +42,7 @@ def test_our_own_dataset_comes_back_the_same(
         }
 
 
-@pytest.mark.parametrize("compression", [None, "GZIP"])
+@pytest.mark.parametrize("compression", [None, "GZIP", "ZLIB"])
 def test_encoded_images_with_class_names(tmp_path, extract, compression):
     records = [
         {
@@ -305,11 +272,6 @@ def test_packed_and_padded_labels(tmp_path, extract, kind, labels):
     records = [{"image": encoded(picture(n, (6, 5))), "label": labels[n]} for n in range(3)]
     data = extract(write_records(tmp_path / "a.tfrecord", records), "--label-kind", kind)
     assert labels_by_pixels(data) == [["1"], ["0", "2"], ["2"]]
-
-
-def test_a_zlib_file_is_not_called_damaged(tmp_path, extract):
-    path = write_records(tmp_path / "a.tfrecord", [{"label": 1}], "ZLIB")
-    assert "compressed with ZLIB" in extract(path, status=1)
 
 
 def test_an_npz_of_image_files(tmp_path, extract):

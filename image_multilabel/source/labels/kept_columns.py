@@ -1,5 +1,7 @@
 """Gives the columns in `keep` their names and types in the record."""
 
+import contextlib
+import json
 import math
 import re
 from collections.abc import Collection, Sequence
@@ -22,7 +24,7 @@ def types(columns: Sequence[str], rows: Collection[tuple[str, ...]]) -> dict[str
             raise SourceError.of(
                 "bad setting", "dataset.toml", cause, "Rename the column in the table."
             )
-        found[name] = _type_of({row[place] for row in rows})
+        found[name] = type_of({row[place] for row in rows})
     return found
 
 
@@ -33,7 +35,15 @@ def convert(cells: tuple[str, ...], kinds: Collection[type[Value]]) -> tuple[Val
     )
 
 
-def _type_of(cells: set[str]) -> type[Value]:
+def unquoted(value: Value) -> Value:
+    """For `keep_quoted`: text in double quotes is a JSON string."""
+    if isinstance(value, str) and value.startswith('"'):
+        with contextlib.suppress(ValueError):
+            return str(json.loads(value)).encode().decode()  # JSON can spell half a character.
+    return value
+
+
+def type_of(cells: set[str]) -> type[Value]:
     if all(map(_INTEGER.fullmatch, cells)):
         return int
     filled = cells - {""}

@@ -1,0 +1,179 @@
+"""Reads labels that are stored as numbers: one id, a list of ids, a vector, or places."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from image_multilabel.extract import label_flags, label_reading
+from image_multilabel.extract.foreign_record import ForeignRecord
+from image_multilabel.extract.label_reading import (
+    AS_IDS,
+    AS_PLACES,
+    AS_VECTOR,
+    ForeignLabels,
+    LabelDoubtError,
+)
+from image_multilabel.labels import Labels
+from image_multilabel.problems import count, quote
+from image_multilabel.source.files.text import tidy
+
+_MOST_IDS_KEPT = 1000
+_LARGEST_PACKED_ID = 2**16 - 1
+_OTHER_FIELD = "Name another field with --label-key."
+
+_Ids = list[int] | None
+
+
+def read(
+    records: list[ForeignRecord], key: str, values: list[Any], kind: str | None
+) -> ForeignLabels:
+    ids = [_whole_numbers(found, record) for record, found in zip(records, values, strict=True)]
+    kind = kind or _kind(records, key, ids)
+    if kind == "places":
+        return label_reading.of_places(key, records, ids)
+    if kind == "multi-hot":
+        return _read_vectors(records, key, ids)
+    one_each = all(len(row) == 1 for row in ids if row is not None)
+    unlabelled = ids.count([-1])
+    ids = [None if found == [-1] else found and _without_padding(found) for found in ids]
+    for record, found in zip(records, ids, strict=True):
+        if found and min(found) < 0:
+            raise LabelDoubtError(record, f"has the label {min(found)}", AS_VECTOR)
+    names = _names(records, key, ids)
+    order = sorted({*names, *(label for found in ids for label in found or ())})
+    if order and not names and order[-1] < _MOST_IDS_KEPT:
+        order = list(range(order[-1] + 1))  # An id is all that such a class has, so it must stay.
+    index = {label: place for place, label in enumerate(order)}
+    labels = [None if row is None else Labels(tuple({index[i] for i in row})) for row in ids]
+    warnings = []
+    if order and order[-1] >= len(order):
+        warnings.append(
+            "the ids have gaps, so the classes are numbered anew from 0, in their order."
+        )
+    if unlabelled:
+        warnings.append(f"the label -1, of {count(unlabelled, 'record')}, is taken for no label.")
+    return ForeignLabels(_titles(order, names), labels, warnings, one_each)
+
+
+def text_key(key: str) -> str | None:
+    """The field that names the ids of `image/class/label` and its like."""
+    return f"{key.removesuffix('label')}text" if key.endswith("/label") else None
+
+
+def from_array_bytes(values: list[Any], kind: str) -> list[Any]:
+    """Numbers of the widest type that gives labels."""
+    largest = 1 if kind == "multi-hot" else _LARGEST_PACKED_ID
+    rows = [b"".join(found or ()) for found in values]
+    for dtype in map(np.dtype, ("<i8", "<f8", "<i4", "<f4", "u1")):
+        if not any(len(row) % dtype.itemsize for row in rows):
+            distinct = np.unique(np.frombuffer(b"".join(rows), dtype)).tolist()
+            if all(-1 <= number <= largest and number % 1 == 0 for number in distinct):
+                break
+    numbers = [np.frombuffer(row, dtype).tolist() for row in rows]
+    return [None if found is None else row for found, row in zip(values, numbers, strict=True)]
+
+
+def _kind(records: list[ForeignRecord], key: str, ids: list[_Ids]) -> str:
+    if "/object/" in key:
+        return "ids"
+    _refuse_mixed_kinds(records, ids)
+    rows = list(filter(None, ids))
+    if len(set(map(len, rows))) != 1 or len(rows[0]) == 1:
+        return "ids"
+    # A list of ids repeats none, and a vector of three or more must.
+    repeats = any(len(set(row)) < len(row) for row in rows)
+    if all(value in (0, 1) for row in rows for value in row):
+        if repeats or any(row != rows[0] for row in rows):
+            return "multi-hot"
+    elif not repeats:
+        padded = any(row[-1] == -1 for row in rows) and any(max(row) > 1 for row in rows)
+        named = _listed_names(records[0], key) or text_key(key) in records[0].fields
+        if padded or named:
+            return "ids"
+    cause = (
+        f"has {quote(str(rows[0]))} in `{key}`, and every list there is as long, so they may be "
+        "class ids, or each place may have a meaning of its own"
+    )
+    raise LabelDoubtError(records[ids.index(rows[0])], cause, AS_VECTOR, AS_IDS, AS_PLACES)
+
+
+def _read_vectors(records: list[ForeignRecord], key: str, rows: list[_Ids]) -> ForeignLabels:
+    length = len(next(filter(None, rows), ()))
+    for record, row in zip(records, rows, strict=True):
+        if row and (len(row) != length or not {*row} <= {-1, 0, 1}):
+            cause = f"has no multi-hot vector of {length} in `{key}`"
+            raise LabelDoubtError(record, cause, AS_IDS, AS_PLACES)
+    positives = [row and [place for place, flag in enumerate(row) if flag == 1] for row in rows]
+    names = _names(records, key, positives)
+    return label_flags.read_vectors(rows, _titles(sorted({*range(length), *names}), names))
+
+
+def _titles(order: list[int], names: dict[int, str]) -> list[str]:
+    titles = [tidy(names.get(label, "")) or str(label) for label in order]
+    uses = Counter(titles)
+    return [t if uses[t] == 1 else f"{t} ({i})" for i, t in zip(order, titles, strict=True)]
+
+
+def _names(records: list[ForeignRecord], key: str, ids: list[_Ids]) -> dict[int, str]:
+    listed = _listed_names(records[0], key)
+    for record, found in zip(records, ids, strict=True):
+        if found and listed and max(found) >= len(listed):
+            cause = f"has the label {max(found)}, and there are {len(listed)} class names"
+            raise record.error(cause, "Number the classes from 0, or remove the names.")
+    return dict(enumerate(listed)) | _texts(records, ids, text_key(key))
+
+
+def _listed_names(record: ForeignRecord, key: str) -> tuple[str, ...]:
+    """For `fine_labels`, those in `fine_label_names`; failing that, any that name no field."""
+    stem = key.removesuffix("s")
+    usual = (f"{stem}_names", "class_names", "label_names", "classes")
+    return next((record.name_lists[name] for name in usual if name in record.name_lists), ())
+
+
+def _texts(records: list[ForeignRecord], ids: list[_Ids], key: str | None) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for record, found in zip(records, ids, strict=True):
+        texts = [tidy(text.decode(errors="replace")) for text in record.fields.get(key or "") or ()]
+        if not found or len(texts) != len(found):
+            continue
+        for label, text in zip(found, texts, strict=True):
+            if text and names.setdefault(label, text) != text:
+                cause = f"calls class {label} {quote(text)}, and another {quote(names[label])}"
+                raise record.error(cause, f"To go by the names alone: --label-key {key}")
+    return names
+
+
+def _without_padding(ids: list[int]) -> list[int]:
+    while ids and ids[-1] == -1:
+        ids.pop()
+    return ids
+
+
+def _refuse_mixed_kinds(records: list[ForeignRecord], ids: list[_Ids]) -> None:
+    """Vectors in one file or split, and ids or longer vectors in another."""
+    if len({len(row) for row in ids if row}) < 2:
+        return
+    parts: dict[tuple[str, str], list[tuple[ForeignRecord, list[int]]]] = defaultdict(list)
+    for record, row in zip(records, ids, strict=True):
+        if row:
+            parts[record.file, record.split].append((record, row))
+    for (first, vector), *rest in parts.values():
+        rows = [vector, *(row for _, row in rest)]
+        if len(vector) > 1 and all(len(row) == len(vector) and {*row} <= {0, 1} for row in rows):
+            raise LabelDoubtError(
+                first,
+                f"of {first.split} has a vector of {len(vector)} labels, and others have not",
+                AS_IDS,
+            )
+
+
+def _whole_numbers(values: Any, record: ForeignRecord) -> _Ids:
+    if values is None:
+        return None
+    if np.ndim(values) > 1:
+        raise record.error(f"has labels of the shape {np.shape(values)}", _OTHER_FIELD)
+    numbers = np.ravel(values).tolist()
+    if not all(float(number).is_integer() for number in numbers):
+        raise record.error("has labels that are not whole numbers", _OTHER_FIELD)
+    return list(map(int, numbers))
