@@ -1,6 +1,8 @@
-"""Time and memory at full size. It needs about 20 GB in BENCH_DIR."""
+"""Time and memory at full size. It needs about 12 GB in BENCH_DIR."""
 
 import argparse
+import itertools
+import shutil
 
 from benchmarks import folders, inputs
 from benchmarks.measuring import COMMAND, measure, our_build
@@ -8,8 +10,25 @@ from benchmarks.measuring import COMMAND, measure, our_build
 COUNTS = {"photos": 95_000, "tiny": 1_000_000}
 
 
+def repeated(spec):
+    """The photos, linked under more names. A build converts each name's file all the same."""
+    if not (spec.folder / "dataset.toml").exists():
+        source = inputs.made(inputs.PHOTOS._replace(count=min(spec.count, inputs.PHOTOS.count)))
+        header, *rows = (source / "labels.csv").read_text().splitlines()
+        lines = [header]
+        for number, row in zip(range(spec.count), itertools.cycle(rows)):
+            name, flags = row.split(",", 1)
+            link = spec.folder / f"images/{number // 1000}/{number:07}.jpg"
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.hardlink_to(source / f"images/{name}.jpg")
+            lines.append(f"{link.parent.name}/{link.stem},{flags}")
+        (spec.folder / "labels.csv").write_text("\n".join(lines))
+        shutil.copy(source / "dataset.toml", spec.folder)
+    return spec.folder
+
+
 def build_and_report(spec):
-    folders.warm(source := inputs.made(spec))
+    folders.warm(source := repeated(spec) if spec.ending == "jpg" else inputs.made(spec))
     with folders.scratch() as out:
         found = our_build(source, out)
         print(f"{spec}: {found}, {spec.count / found.seconds:,.0f} a second", flush=True)
