@@ -41,6 +41,7 @@ bench: $(READY) $(LITDATA_VENV)/.ready
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.splitting
+	$(BIN)/python -m benchmarks.shapes
 
 bench-scale: $(READY)
 	$(BIN)/python -m benchmarks.scale

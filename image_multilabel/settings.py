@@ -1,6 +1,7 @@
 """dataset.toml, as frozen and validated Settings."""
 
 import math
+import os
 import re
 import tomllib
 import unicodedata
@@ -27,6 +28,9 @@ SPLIT_SYNONYMS = {
     **dict.fromkeys(["validation", "val", "valid", "validate", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+
+# tomllib takes quadratic time and memory for a key of many parts.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){{{limits.SETTINGS_DEPTH}}}""")
 
 Meaning = Literal["positive", "negative", "unknown"]
 
@@ -72,7 +76,7 @@ def _config_name(name: str) -> str:
 def _compiles(pattern: str) -> str:
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, RecursionError, OverflowError) as error:
         raise ValueError(f"it is not a regular expression: {error}") from None
     return pattern
 
@@ -358,16 +362,23 @@ def toml_value(value: object) -> str:
 
 
 def _read_toml(file: epath.Path) -> tuple[str, dict[str, Any]]:
+    if not storage.is_remote(file) and not os.path.isfile(file):  # A pipe would never end.
+        cause = "this is not an ordinary file"
+        raise SourceError.of("bad setting", file.name, cause, "Remove or rename it.")
     data = file.read_bytes()
     try:
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return text, tomllib.loads(text)
+        return text, _shallow(text)
+    except RecursionError:
+        cause = f"its lists or tables are nested past the limit of {limits.SETTINGS_DEPTH} levels"
+        remedy = "Remove that value: no setting has more than four."
+        raise SourceError.of("bad setting", file.name, cause, remedy) from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SourceError.of(
             "bad setting", file.name, "this is not UTF-8 text", "Save it as UTF-8.", line
         ) from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # A TOMLDecodeError, or a number of thousands of digits.
         place = re.search(r"at line (\d+)", str(error))
         raise SourceError.of(
             "bad setting",
@@ -376,6 +387,20 @@ def _read_toml(file: epath.Path) -> tuple[str, dict[str, Any]]:
             "Put text in quotes, and in 'single quotes' if it holds a backslash.",
             int(place[1]) if place else len(text.splitlines()),
         ) from None
+
+
+def _shallow(text: str) -> dict[str, Any]:
+    """Parses TOML. Raises RecursionError, as tomllib may, if it is nested past the limit."""
+    if _DEEP_KEY.search(text):
+        raise RecursionError
+    document = tomllib.loads(text)
+    level: list[Any] = [document]
+    for _ in range(limits.SETTINGS_DEPTH):
+        nested = (one.values() if isinstance(one, dict) else one for one in level)
+        level = [value for one in nested for value in one if isinstance(value, dict | list)]
+    if level:
+        raise RecursionError
+    return document
 
 
 _KEYS: dict[tuple[str, ...], type[_Section]] = {

@@ -43,7 +43,8 @@ def credits(settings: Settings, cap: int | None) -> dict[str, Any]:
     trial = "" if cap is None else f"A trial build, capped by --max_examples_per_split {cap}.\n\n"
     return {
         "description": trial + settings.description,
-        "homepage": settings.homepage,
+        # For an empty one, TFDS makes up the address of a page in its own catalogue.
+        "homepage": settings.homepage or " ",
         "citation": settings.citation,
         "license": settings.license or None,
     }

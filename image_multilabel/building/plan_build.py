@@ -1,6 +1,5 @@
 """The first stage: all that can be known of a source without decoding an image."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from etils import epath
@@ -56,7 +55,7 @@ class PlannedBuild:
 
 
 def for_request(request: BuildRequest, scratch: epath.Path, runner: Runner) -> PlannedBuild:
-    options, location = request.options, request.location
+    options = request.options
     checksum_file = checksums.path_for(request.source)
     must_validate = options.force_checksums_validation and not options.register_checksums
     if must_validate and not checksum_file.exists():
@@ -69,7 +68,6 @@ def for_request(request: BuildRequest, scratch: epath.Path, runner: Runner) -> P
         download_dir=request.download_dir,
         download_anew=options.register_checksums or request.overwrites,
         check_checksums=not options.register_checksums,
-        ignored=[location.data_dir, request.download_dir, location.path.parent, scratch],
     )
 
 
@@ -81,7 +79,6 @@ def plan(
     download_dir: epath.Path,
     download_anew: bool = False,
     check_checksums: bool = True,
-    ignored: Collection[storage.PathLike] = (),
 ) -> PlannedBuild:
     """Downloads, reads the labels, divides by `fractions`, and checks registered checksums."""
     settings = source.settings
@@ -89,7 +86,7 @@ def plan(
     registered = checksums.read(checksum_file) if check_checksums else None
     fetched = downloads.fetch(settings, download_dir, registered or {}, anew=download_anew)
     files = {download.name: download.path for download in fetched}
-    planned = PlannedBuild(source, planning.plan(source, scratch, files, ignored), fetched)
+    planned = PlannedBuild(source, planning.plan(source, scratch, files), fetched)
 
     if settings.splits.fractions and planned.plan.examples:
         planned = hashed(planned, runner)

@@ -86,7 +86,7 @@ def _tfrecords(path: str, file: IO[bytes]) -> Iterator[ForeignRecord]:
     # TFDS keeps the names of each ClassLabel in a file beside the shards.
     name_lists = {
         f"{names.name.removesuffix('.labels.txt').removesuffix('s')}_names": tuple(
-            names.read_text().splitlines()
+            names.read_text().removesuffix("\n").split("\n")  # As TFDS does, at no other break.
         )
         for names in storage.absolute(path).parent.glob("*.labels.txt")
     }

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 from image_multilabel import progress
-from image_multilabel.extract.source_writer import Extracted, SourceWriter
+from image_multilabel.extract.source_writer import Extracted, SourceWriter, field_heading
 from image_multilabel.format import example_proto, manifest
 from image_multilabel.images.pillow import encode_png
 from image_multilabel.problems import listing
+from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.versions.stored import Stored
 
 
@@ -16,6 +17,7 @@ def extract(stored: Stored, shards: Collection[str], folder: SourceWriter) -> Ex
     names = [name for name in manifest.field_types(table) if name != manifest.OTHER_FEATURES]
     columns = manifest.rows(table, "filename", "split", "shard")
     rows = enumerate(zip(columns, manifest.labels(table), manifest.fields(table), strict=True))
+    renamed = [f"{name} as {field_heading(name)}" for name in names if field_heading(name) != name]
     with progress.task("Extracting", len(table)) as bar:
         for row, ((filename, split, shard), labels, fields) in rows:
             if not shards or shard in shards:
@@ -24,9 +26,13 @@ def extract(stored: Stored, shards: Collection[str], folder: SourceWriter) -> Ex
                     data = encode_png(schema.features["image"].decode([data]))
                 name, known = folder.add_image(filename, data), split in metadata.positives
                 folder.add_row(name, split, labels if known else None, fields[: len(names)])
+                if without_ending(name) != without_ending(filename):
+                    renamed.append(f"{filename} as {name}")
             bar.update()
     left_out = [name for name in metadata.added_features if name not in names]
     warnings = [f"features that fit no cell are left out: {listing(left_out)}."] if left_out else []
+    if renamed:
+        warnings.append(f"names that are unsafe or taken are written anew: {listing(renamed)}.")
     channels = schema.image_shape[2]
     return Extracted(
         metadata.class_names,

@@ -1,7 +1,7 @@
 """Writes the source that `extract` makes: images, labels.csv and dataset.toml."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from image_multilabel import settings
 from image_multilabel.extract import cells, pixels
 from image_multilabel.extract.names import Namer
 from image_multilabel.labels import Labels
+from image_multilabel.problems import printable
 from image_multilabel.source.plan import Value
 
 TABLE = "labels.csv"
@@ -63,9 +64,10 @@ class SourceWriter:
 
     def finish(self, layout: Extracted) -> None:
         # A class that is named like a formula or like one of our columns goes by an alias.
-        fields = _aliases(layout.field_names, {"filename", "split"})
+        # So does one with a line break or another character that a table may not give back.
+        fields = _aliases(layout.field_names, {"filename", "split"}, field_heading)
         own = _aliases(["filename", "split", "label", "value"], set(fields))
-        classes = _aliases(layout.class_names, {*own[:2], *fields})
+        classes = _aliases(layout.class_names, {*own[:2], *fields}, printable)
         wide = len(classes) <= _MOST_COLUMNS
         header = [*own[:2], *(classes if wide else own[2:]), *fields]
         rows = sorted(self._rows or self._unlabelled)
@@ -126,12 +128,17 @@ class SourceWriter:
             tomlkit.dump(sections, file)
 
 
-def _aliases(names: Sequence[str], taken: set[str]) -> list[str]:
+def field_heading(name: str) -> str:
+    """A field's name in the table, where a carriage return would be read as a line feed."""
+    return name.replace("\r", r"\r")
+
+
+def _aliases(names: Sequence[str], taken: set[str], spell: Callable[[str], str] = str) -> list[str]:
     used, aliases = taken | set(names), []
     for name in names:
-        alias = name
-        if name in taken or name.startswith(cells.FORMULA_STARTS):
-            while alias in used:
+        alias = spell(name)
+        if alias != name or name in taken or name.startswith(cells.FORMULA_STARTS):
+            while alias in used or alias.startswith(cells.FORMULA_STARTS):
                 alias = f"'{alias}"
             used.add(alias)
         aliases.append(alias)

@@ -10,7 +10,6 @@ from operator import attrgetter
 
 from etils import epath
 
-from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.settings import GroupPattern, Settings, Source
@@ -32,18 +31,17 @@ def plan(
     source: Source,
     scratch: epath.Path,
     downloads: Mapping[str, str] | None = None,
-    ignored: Collection[storage.PathLike] = (),
 ) -> Plan:
     """Reads the labels and joins them to the images. `fractions` is not applied yet.
 
     Archives are unpacked into `scratch`. `downloads` are paths by name, and count as lying in the
-    source folder; the `ignored` folders count as not being there.
+    source folder.
     """
     settings = source.settings
     downloads = downloads or {}
     packed = {name: path for name, path in downloads.items() if archives.is_archive(name)}
     loose = {name: path for name, path in downloads.items() if name not in packed}
-    tree = Tree(source.folder, ignored).with_files(loose)
+    tree = Tree(source.folder).with_files(loose)
     fetched = archives.unpack(packed, scratch, settings.labels.encoding)
     tree = tree.with_files(fetched.files)
     with _garbage_collection_paused():
@@ -61,9 +59,9 @@ def plan(
         except UnsettledError as error:
             raise SourceError([answers.answered(error.question, settings, read)]) from None
         asked = [answers.answered(question, settings, read) for question in questions]
-        return replace(
-            made, warnings=[*fetched.warnings, *unpacked.warnings, *asked, *made.warnings]
-        )
+        hidden = image_files.passed_over(tree, settings.images.paths)
+        of_files = [*fetched.warnings, *unpacked.warnings, *hidden]
+        return replace(made, warnings=[*of_files, *asked, *made.warnings])
 
 
 def _read_labels(

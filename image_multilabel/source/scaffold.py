@@ -8,6 +8,7 @@ import tomlkit
 from etils import epath
 from tomlkit.items import Array, Item
 
+from image_multilabel.problems import SourceError
 from image_multilabel.settings import FILE_NAME, Settings, toml_value
 from image_multilabel.source.plan import Plan
 
@@ -88,16 +89,28 @@ def write(folder: epath.Path, file: epath.Path, settings: Settings, plan: Plan) 
     files = {Path(file): settings_text(settings, plan)}
     if file.name == FILE_NAME:  # The subclass finds no other.
         files[_subclass_path(folder, settings)] = SUBCLASS
-    written = {}
-    for path, content in files.items():
-        try:
-            with path.open("x", encoding="utf-8") as new_file:
-                new_file.write(content)
-        except FileExistsError:
-            written[path] = False
-        else:
-            written[path] = True
-    return written
+    return {path: _write_if_new(path, content) for path, content in files.items()}
+
+
+def _write_if_new(path: Path, content: str) -> bool:
+    """Leaves no part of the file if it fails, since the next `init` would keep that."""
+    try:
+        new_file = path.open("x", encoding="utf-8")
+    except FileExistsError:
+        return False
+    try:
+        with new_file:
+            new_file.write(content)
+    except BaseException as error:
+        path.unlink()
+        if not isinstance(error, OSError):
+            raise
+        cause, remedy = (
+            f"it cannot be written: {error.strerror}",
+            "Make room, and run `init` again.",
+        )
+        raise SourceError.of("bad path", path, cause, remedy) from None
+    return True
 
 
 def build_command(typed_path: str, folder: epath.Path, file: epath.Path, settings: Settings) -> str:

@@ -8,12 +8,17 @@ from image_multilabel.versions.summary import Summary
 from image_multilabel.views import text
 
 _SHOWN_CLASSES = 1000
+# An underscore is harmless only between two letters or digits.
+_INLINE_MARK = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+# What stands before the mark that would begin a heading, a list, a rule or a table.
+_START_OF_BLOCK = re.compile(r"^(?=[#=+:-])|^\d+(?=[.)](\s|$))")
 
 
 def render(summary: Summary) -> str:
     settings = summary.settings
     splits = [
-        [split.name, f"{split.examples:,}", text.size(split.size)] for split in summary.splits
+        [_plain(split.name), f"{split.examples:,}", text.size(split.size)]
+        for split in summary.splits
     ]
     classes = [
         [str(index), _plain(name), *(f"{number:,}" for number in counts)]
@@ -23,7 +28,7 @@ def render(summary: Summary) -> str:
     ]
     mask = " `label_mask` is 0 where a label is unknown." if summary.has_mask else ""
     parts = [
-        f"# {summary.full_name}",
+        f"# {_plain(summary.full_name)}",
         *text.cap_notice(summary),
         _paragraphs(settings["description"]),
         f"{count(summary.examples, 'image')} ({text.image_shape(summary)}), each with `labels`, a "
@@ -32,7 +37,7 @@ def render(summary: Summary) -> str:
         "## Splits",
         _table(["Split", "Examples", "Size"], splits),
         "## Classes",
-        _table(["Index", "Class", *summary.labelled_splits], classes[:_SHOWN_CLASSES]),
+        _table(["Index", "Class", *map(_plain, summary.labelled_splits)], classes[:_SHOWN_CLASSES]),
         "`metadata.json` lists the rest." if len(classes) > _SHOWN_CLASSES else "",
         "## Provenance",
         f"Fingerprint: `{summary.fingerprint}`",
@@ -50,12 +55,11 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _paragraphs(content: str) -> str:
-    return "\n".join(
-        re.sub(r"^([#=+-])", r"\\\1", _plain(line.strip())) for line in content.splitlines()
-    )
+    lines = (_plain(line.strip()) for line in content.splitlines())
+    return "\n".join(_START_OF_BLOCK.sub(r"\g<0>\\", line, count=1) for line in lines)
 
 
 def _plain(content: str) -> str:
     """Users' text, which must not become markup, a link or HTML."""
-    escaped = re.sub(r"([\\`*\[\]|~$]|\b_|_\b)", r"\\\1", printable(content))
+    escaped = _INLINE_MARK.sub(r"\\\g<0>", printable(content))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

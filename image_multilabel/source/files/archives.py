@@ -7,6 +7,7 @@ import re
 import shutil
 import stat
 import tarfile
+import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -56,7 +57,7 @@ def unpack(archives: Files, scratch: epath.Path, encoding: str | None = None) ->
     files: Files = {}
     warnings = []
     for name, path in sorted(archives.items()):
-        folder = scratch / f"archive-{len(list(scratch.glob('archive-*')))}"
+        folder = scratch / f"archive-{uuid.uuid4().hex}"
         folder.mkdir(parents=True)
         members, guesses = _unpack_one(name, path, os.fspath(folder), encoding)
         warnings += guesses

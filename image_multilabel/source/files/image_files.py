@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from etils import epath
 
 from image_multilabel import storage
-from image_multilabel.problems import SourceError
+from image_multilabel.problems import Problem, SourceError
 from image_multilabel.source.files import archives
 from image_multilabel.source.files.tree import (
     IMAGE_ENDINGS,
@@ -46,7 +46,7 @@ def find(
             images = loose
         if not loose:
             packed |= {name: path for name, path in files.items() if archives.is_archive(name)}
-    if unreadable := [name for pattern in patterns for name in tree.unreadable_folders(pattern)]:
+    if unreadable := [name for pattern in patterns for name in tree.searched(pattern).unreadable]:
         raise SourceError.of(
             "bad path",
             unreadable[0],
@@ -56,13 +56,18 @@ def find(
     members = archives.unpack(packed, scratch, encoding)
     add_distinct(images, _images_among(members.files))
     if not images:
-        raise SourceError.of(
-            "no images",
-            ", ".join(patterns),
-            "no images were found",
-            'Give the folder that holds them, or name it under [images]: paths = ["photos"]',
-        )
+        remedy = 'Give the folder that holds them, or name it under [images]: paths = ["photos"]'
+        none = Problem("no images", ", ".join(patterns), None, "no images were found", remedy)
+        raise SourceError([none, *passed_over(tree, patterns)])
     return images, members
+
+
+def passed_over(tree: Tree, patterns: tuple[str, ...]) -> list[Problem]:
+    """Warnings about the images that lie among the files of a data dir."""
+    folders = {name for pattern in patterns for name in tree.searched(pattern).passed_over}
+    cause = "this folder is part of a data dir, so the images in it are left out"
+    remedy = "If they belong to the source, move them to another folder."
+    return [Problem("images in a data dir", name, None, cause, remedy) for name in sorted(folders)]
 
 
 def without_ending(name: str) -> str:

@@ -38,6 +38,7 @@ class ImageIndex:
         self._by_tail: _Lookup = {}
         self._indexed_depths: set[int] = set()
         self._has_namesakes = False
+        self._narrowed: dict[tuple[str, bool, str], Sequence[int]] = {}
 
     def split(self, image: int) -> str | None:
         """The split that an image's folder gives it."""
@@ -115,7 +116,7 @@ class ImageIndex:
 
     def _by_last_part(self, tails: Iterable[str]) -> Iterator[int | None]:
         """The image that ends with each tail, where no two images have the same last part."""
-        folders = [f"/{folder}".casefold() for folder in self.folders]
+        folders = self._folded_folders
         look_up, folder_numbers = self._by_tail.get, self._folder_numbers
         for above, slash, own in map(str.rpartition, tails, itertools.repeat("/")):
             image = look_up(own)
@@ -125,6 +126,10 @@ class ImageIndex:
                 yield image
             else:
                 yield None
+
+    @functools.cached_property
+    def _folded_folders(self) -> list[str]:
+        return [f"/{folder}".casefold() for folder in self.folders]
 
     def _by_own_name(self, cell: str) -> int | None:
         """The image whose path ends with the cell, if there is exactly one."""
@@ -147,14 +152,22 @@ class ImageIndex:
         suffix = folded[len(stem) :]
         # Beside the table first, so that a name which every folder has is not compared with all.
         for tail in _tails(stem, folder.casefold(), self._deepest):
-            found = self._ending_with(tail)
-            if len(tail) < len(stem):
-                found = [i for i in found if self.names[i].count("/") == tail.count("/")]
-            if suffix:
-                found = [i for i in found if self.names[i].casefold().endswith(suffix)]
-            if found:
+            if found := self._fitting(tail, len(tail) < len(stem), suffix):
                 return found
         return self._ending_with(folded) if suffix else ()  # "a.jpg" for "a.jpg.png"
+
+    def _fitting(self, tail: str, is_whole: bool, suffix: str) -> Sequence[int]:
+        """The images that end with the tail and the suffix. `is_whole` allows no folder above."""
+        found = namesakes = self._ending_with(tail)
+        if (tail, is_whole, suffix) in self._narrowed:
+            return self._narrowed[tail, is_whole, suffix]
+        if is_whole:
+            found = [i for i in found if self.names[i].count("/") == tail.count("/")]
+        if suffix:
+            found = [i for i in found if self.names[i].casefold().endswith(suffix)]
+        if len(namesakes) > _FEW_NAMESAKES:  # Each row whose own image is missing comes here.
+            self._narrowed[tail, is_whole, suffix] = found
+        return found
 
     def _ending_with(self, tail: str) -> Sequence[int]:
         """The images whose name, folded and without its file ending, ends with these parts."""

@@ -71,6 +71,11 @@ def tidy(cell: str) -> str:
     )
 
 
+def as_name(value: object) -> str:
+    """A JSON value as a name. A null is an empty one, and not the word "None"."""
+    return "" if value is None else tidy(str(value))
+
+
 def tidy_all(cells: Sequence[str]) -> list[str]:
     """`tidy` of each cell."""
     joined = "".join(cells)

@@ -1,20 +1,23 @@
 """The files of a source, by the names that records give them."""
 
+import bisect
 import copy
 import itertools
 import os
 import posixpath
 import re
+import stat
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 from etils import epath
 from fsspec.utils import glob_translate
 
-from image_multilabel import storage
+from image_multilabel import limits, storage
 from image_multilabel.problems import SourceError
+from image_multilabel.source.files import data_dirs
 
 Files = dict[str, str]
 """Paths by name. A name is relative to the source folder, with `/`, in NFC."""
@@ -28,29 +31,33 @@ USUAL_IMAGE_SUFFIXES = (".jpg", ".png", ".jpeg", ".JPG", ".JPEG")
 
 _CLUTTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"}
 _HIDDEN = (".", "~$")
-_BUILT_DATASET = {"dataset_info.json", "features.json"}
 
 
-class _Listing(NamedTuple):
+class Listing(NamedTuple):
+    """What lies below a folder."""
+
     files: Files
     unreadable: list[str]
     """The folders that we have no permission to list."""
+    passed_over: list[str]
+    """The folders that belong to a data dir, and hold images that no build put there."""
 
 
 class Tree:
     """A folder, and the files of downloads and archives as if they lay in it."""
 
-    def __init__(self, folder: epath.Path, ignored: Collection[storage.PathLike] = ()) -> None:
+    def __init__(self, folder: epath.Path) -> None:
         self._folder = folder
-        self._ignored = {os.fspath(storage.absolute(path)) for path in ignored}
         self._mounted: Files = {}
-        self._listings: dict[epath.Path, _Listing] = {}
+        self._mounted_names: list[str] = []
+        self._listings: dict[epath.Path, Listing] = {}
 
     def with_files(self, files: Mapping[str, str]) -> Self:
         """A tree that also has these files."""
         extended = copy.copy(self)
         extended._mounted = dict(self._mounted)
         add_distinct(extended._mounted, files)
+        extended._mounted_names = sorted(extended._mounted)
         return extended
 
     def select(self, pattern: str) -> Files:
@@ -59,17 +66,23 @@ class Tree:
         prefix = self._name_of(base)
         found = self._listing(base).files
         if self._mounted:
-            inside = f"{prefix}/".lstrip("/")
-            found = {n: p for n, p in self._mounted.items() if f"{n}/".startswith(inside)} | found
+            found = self._mounted_at(prefix) | found
         if not glob:
             return found
-        matches = re.compile(glob_translate(nfc(glob)).removesuffix(r"\Z") + "(/|$)").match
+        matches = _matcher(glob, pattern)
         start = len(prefix) + 1 if prefix else 0
         return dict(itertools.compress(found.items(), map(matches, found, itertools.repeat(start))))
 
-    def unreadable_folders(self, pattern: str) -> list[str]:
-        """The folders that `select` has to leave out, for lack of permission."""
-        return self._listing(self._base_and_glob(pattern)[0]).unreadable
+    def searched(self, pattern: str) -> Listing:
+        """The listing that `select` chooses from, with the folders that it leaves out."""
+        return self._listing(self._base_and_glob(pattern)[0])
+
+    def _mounted_at(self, path: str) -> Files:
+        if not path:
+            return self._mounted
+        names = self._mounted_names
+        start, end = (bisect.bisect_left(names, path + mark) for mark in "/0")  # "0" follows "/".
+        return {n: self._mounted[n] for n in (path, *names[start:end]) if n in self._mounted}
 
     def require(self, pattern: str, key: str) -> Files:
         if found := self.select(pattern):
@@ -102,48 +115,84 @@ class Tree:
             return nfc("/".join(path.relative_to(self._folder).parts))
         return nfc(path.name)
 
-    def _listing(self, base: epath.Path) -> _Listing:
+    def _listing(self, base: epath.Path) -> Listing:
         if base not in self._listings:
-            self._listings[base] = self._list(base, self._name_of(base))
+            self._listings[base] = _list(base, self._name_of(base))
         return self._listings[base]
 
-    def _list(self, base: epath.Path, name: str) -> _Listing:
-        if not base.is_dir():
-            return _Listing({name: os.fspath(base)} if base.exists() else {}, [])
-        files: Files = {}
-        unreadable = []
-        for folder, prefix, names in self._walk(os.fspath(base), f"{name}/".lstrip("/")):
-            if names is None:
-                unreadable.append(prefix.rstrip("/") or ".")
-                continue
-            inside, size = f"{folder}/", len(files)
-            normal = names if "".join(names).isascii() else list(map(nfc, names))
-            full_names = [prefix + own_name for own_name in normal]
-            files.update(zip(full_names, [inside + on_disk for on_disk in names], strict=True))
-            if len(files) < size + len(names):
-                uses = Counter([*itertools.islice(files, size), *full_names])
-                raise _same_name(next(name for name in full_names if uses[name] > 1))
-        return _Listing(files, unreadable)
 
-    def _walk(
-        self, folder: str, prefix: str, above: frozenset[str] = frozenset()
-    ) -> Iterator[tuple[str, str, list[str] | None]]:
-        """Each folder's path, the prefix of its names, and its files: None if it is unreadable."""
-        real = folder if storage.is_remote(folder) else os.path.realpath(folder)
-        if real in above:  # A link to a folder that holds the link.
-            return
+def _matcher(glob: str, pattern: str) -> Callable[[str, int], object]:
+    """Tells whether a name, from some place on, is or lies in what the glob names."""
+    try:
+        return re.compile(glob_translate(nfc(glob)).removesuffix(r"\Z") + r"(/|\Z)").match
+    except (ValueError, re.error):
+        remedy = "Write * for a part of a name, and ** alone between slashes: photos/**/*.jpg"
+        raise SourceError.of("bad path", pattern, "this is not a valid glob", remedy) from None
+
+
+def _list(base: epath.Path, name: str) -> Listing:
+    if not base.is_dir():
+        path = os.fspath(base)
+        is_there = base.exists() and (storage.is_remote(path) or not _is_special(path))
+        return Listing({name: path} if is_there else {}, [], [])
+    listing = Listing({}, [], [])
+    files = listing.files
+    for folder, prefix, names in _walk(os.fspath(base), f"{name}/".lstrip("/"), listing):
+        inside, size = f"{folder}/", len(files)
+        normal = names if "".join(names).isascii() else list(map(nfc, names))
+        full_names = [prefix + own_name for own_name in normal]
+        files.update(zip(full_names, [inside + on_disk for on_disk in names], strict=True))
+        if len(files) < size + len(names):
+            uses = Counter([*itertools.islice(files, size), *full_names])
+            raise _same_name(next(name for name in full_names if uses[name] > 1))
+    return listing
+
+
+def _walk(top: str, top_prefix: str, left_out: Listing) -> Iterator[tuple[str, str, list[str]]]:
+    """Each folder's path, the prefix of its names, and its files. Notes others in `left_out`."""
+    followed: Counter[str] = Counter()
+    pending: list[tuple[str, str, tuple[str, ...]]] = [(top, top_prefix, ())]
+    while pending:
+        folder, prefix, above = pending.pop()
+        name = folder.rpartition("/")[2]
+        real = place = f"{above[-1]}/{name}" if above else folder
+        if not storage.is_remote(folder) and (not above or os.path.islink(folder)):
+            if (real := os.path.realpath(place)) in above:  # It leads to a folder that holds it.
+                continue
+            followed[place] += 1
+            if followed[place] > limits.WAYS_TO_A_LINK:
+                raise _too_many_ways(place)
         try:
             files, folders = _entries(folder)
         except PermissionError:
-            yield folder, prefix, None
-            return
-        if above and all(name in files for name in _BUILT_DATASET):
-            return
+            left_out.unreadable.append(prefix.rstrip("/") or ".")
+            continue
+        if above and data_dirs.is_download_cache(name, files):
+            continue
+        if above and data_dirs.is_built_version(name, files):
+            if _holds_own_images(folder):
+                left_out.passed_over.append(prefix.rstrip("/"))
+            continue
+        if data_dirs.DOWNLOADS in folders and data_dirs.is_data_dir(folder, files):
+            folders.remove(data_dirs.DOWNLOADS)
+            if _holds_own_images(f"{folder}/{data_dirs.DOWNLOADS}"):
+                left_out.passed_over.append(prefix + data_dirs.DOWNLOADS)
         # Names that are made in order lie in order in memory, which speeds up every later pass.
         yield folder, prefix, sorted(_without_clutter(files))
-        for name in sorted(_without_clutter(folders)):
-            if f"{folder}/{name}" not in self._ignored:
-                yield from self._walk(f"{folder}/{name}", f"{prefix}{nfc(name)}/", above | {real})
+        pending += [
+            (f"{folder}/{below}", f"{prefix}{nfc(below)}/", (*above, real))
+            for below in sorted(_without_clutter(folders), reverse=True)
+            if not data_dirs.is_unfinished(below)
+        ]
+
+
+def _holds_own_images(folder: str) -> bool:
+    """Whether a part of a data dir has images that TFDS neither fetched nor unpacked."""
+    for _, folders, files in os.walk(folder):
+        folders[:] = [f for f in folders if f != "extracted" and not data_dirs.is_unfinished(f)]
+        if not IMAGE_ENDINGS.isdisjoint(map(ending, data_dirs.not_fetched(files))):
+            return True
+    return False
 
 
 def add_distinct(files: Files, more: Mapping[str, str]) -> None:
@@ -192,13 +241,34 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
         return files, folders
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_file():
+            if entry.is_symlink():
+                if os.path.isdir(entry):
+                    folders.append(entry.name)
+                elif not _is_special(entry.path):
+                    files.append(entry.name)
+            elif entry.is_file():
                 files.append(entry.name)
             elif entry.is_dir():
                 folders.append(entry.name)
-            elif entry.is_symlink():  # A broken link is reported when read.
-                files.append(entry.name)
     return files, folders
+
+
+def _is_special(path: str) -> bool:
+    """Whether a path that is no folder leads to a pipe, a socket or a device, which may not end."""
+    try:
+        return not stat.S_ISREG(os.stat(path).st_mode)
+    except OSError:  # A broken link is reported when it is read.
+        return False
+
+
+def _too_many_ways(link: str) -> SourceError:
+    return SourceError.of(
+        "past a limit",
+        link,
+        "links between folders lead to this link in so many ways that it is past the limit of "
+        f"{limits.WAYS_TO_A_LINK}, and each way would give the images behind it another name",
+        "Remove the links that lead in circles, or to folders that are in the source already.",
+    )
 
 
 def _same_name(name: str) -> SourceError:

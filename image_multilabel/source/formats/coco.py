@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
-from image_multilabel.source.files.text import tidy
+from image_multilabel.source.files.text import as_name, tidy
 from image_multilabel.source.labelling import (
     Context,
     LabelFile,
@@ -155,7 +155,7 @@ def _checked_only(
 def _by_id(file: LabelFile, section: str, key: str) -> dict[str, str]:
     entries: dict[str, str] = {}
     for entry in file.json[section]:
-        value = "" if entry[key] is None else tidy(str(entry[key]))
+        value = as_name(entry[key])
         if not value and section == "categories":
             cause = f"the category {entry['id']} has no name"
             raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN)

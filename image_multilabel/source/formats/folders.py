@@ -88,9 +88,9 @@ def splits_without_rows(labellings: list[Labelling], context: Context) -> set[st
     for sampled, labelling in itertools.product([True, False], labellings):
         folder = labelling.file.rpartition("/")[0]
         cells: Sequence[str | int] = labelling.rows.images
-        for cell in sample(cells) if sampled else cells:
-            if not left:
-                return set()
+        if not left:
+            return set()
+        for cell in dict.fromkeys(sample(cells) if sampled else cells):
             fits = [cell] if isinstance(cell, int) else images.find(cell, folder, labelling.split)
             for image in fits:
                 left.pop(images.split(image) or "", None)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
-from image_multilabel.source.files.text import tidy
+from image_multilabel.source.files.text import as_name
 from image_multilabel.source.labelling import (
     Context,
     LabelFile,
@@ -43,7 +43,7 @@ def marks(control: str, value: Mapping[str, Any]) -> Iterator[Mark]:
         if key in ("choices", "taxonomy") or key.endswith("labels"):
             for item in items if isinstance(items, list) else [items]:
                 if path := item if isinstance(item, list) else [item]:
-                    yield Mark(control, tuple(tidy(str(one)) for one in path), key == "choices")
+                    yield Mark(control, tuple(map(as_name, path)), key == "choices")
 
 
 def read(exports: Mapping[LabelFile, list[Task]], context: Context) -> LabelsRead:
@@ -95,7 +95,9 @@ def _class_names(used: Collection[Mark], leaves: Mapping[str, int]) -> dict[Mark
     names = {mark: "/".join(mark.path[0 if leaves[mark.path[-1]] > 1 else -1 :]) for mark in used}
     answers = {(mark.control, name) for mark, name in names.items() if mark.is_choice}
     clash = len({name for _, name in answers}) < len(answers)
-    return {mark: f"{mark.control}: {name}" if clash else name for mark, name in names.items()}
+    return {
+        mark: f"{mark.control}: {name}" if clash and name else name for mark, name in names.items()
+    }
 
 
 def _row(task: Task, name_of: Mapping[Mark, str], file: LabelFile) -> LabelRow:

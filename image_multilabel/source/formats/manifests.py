@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from image_multilabel.problems import Problem, SourceError, quote
-from image_multilabel.source.files.text import tidy
+from image_multilabel.source.files.text import as_name, tidy
 from image_multilabel.source.labelling import Context, LabelFile, LabelRow, LabelRows, invalid_json
 
 _Entry = TypeVar("_Entry")
@@ -101,20 +101,13 @@ def named(class_id: object, names: Mapping[str, str]) -> str:
 
 
 def by_place(names: Iterable[object]) -> dict[str, str]:
-    return {str(place): tidy(str(name)) for place, name in enumerate(names)}
+    return {str(place): as_name(name) for place, name in enumerate(names)}
 
 
 def names_in_settings(context: Context) -> dict[str, str]:
     """`classes` names the ids of a file that does not, unless the ids are kept or renamed."""
     classes = context.settings.labels.classes
     return {} if context.rename or all(map(str.isdecimal, classes)) else by_place(classes)
-
-
-def folders_are_the_classes(context: Context) -> bool:
-    """Whether `classes` lists the names of the images' folders."""
-    classes = set(context.settings.labels.classes)
-    names = (name for folder in context.images.folders.values() for name in folder.rest)
-    return bool(classes) and classes <= {context.rename.get(name, name) for name in names}
 
 
 def _fault(error: Exception) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.formats import manifests
+from image_multilabel.source.formats import folders, manifests
 from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
 from image_multilabel.source.splits import split_names
 
@@ -31,7 +31,7 @@ def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
     lists = [file for file in files if ending(file.name) == "lst" and _is_ours(file, context)]
     if not lists or manifests.table_keys(context):
         return []
-    return [] if context.detecting and manifests.folders_are_the_classes(context) else lists
+    return [] if context.detecting and folders.are_the_classes(context) else lists
 
 
 def _is_ours(file: LabelFile, context: Context) -> bool:

@@ -39,9 +39,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
 
 def raise_if_alone(found: LabelsRead, context: Context) -> None:
     """Such a layout is an error, unless other files or the folders in `classes` give the labels."""
-    if any(one.has_labels for one in found.labellings) or manifests.folders_are_the_classes(
-        context
-    ):
+    if any(one.has_labels for one in found.labellings) or folders.are_the_classes(context):
         return
     for warning in found.warnings:
         if isinstance(warning, Problem) and warning.kind == _KIND:

@@ -27,6 +27,8 @@ from image_multilabel.source.tables.values import ambiguous
 _LABEL_TABLE = re.compile(r"(labels?|annotations|train)\.(csv|tsv|xlsx|jsonl|parquet)$", re.I)
 _CLASS_LIST = re.compile(r"(^|/)(classes|class_?names|label_?map|categories|names)\.\w+$", re.I)
 
+_Ids = dict[str, dict[str, tuple[str, str]]]
+"""For tables without clear labels: by folded heading and by cell, the file and the heading."""
 
 NAME = "table"
 
@@ -53,22 +55,23 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
         keys = [key or _folders_of(table, context) for table, key in zip(tables, keys, strict=True)]
     found = [(table, key) for table, key in zip(tables, keys, strict=True) if key]
     unmatched = [table for table, key in zip(tables, keys, strict=True) if not key]
-    used = list(dict.fromkeys(file_of[id(table)] for table, _ in found))
+    used = dict.fromkeys(file_of[id(table)] for table, _ in found)
     for file, own in tables_of.items():
         if not context.detecting and file not in used:
             raise _names_no_image(own[0], context) if own else _holds_no_table(file)
         if not own and _LABEL_TABLE.search(file.name):
             raise _holds_no_table(file)
     warnings = []
+    ids = _possible_ids(found) if unmatched else {}
     for table in unmatched:
-        _refuse_missing_join(found, table, context)
+        _refuse_missing_join(ids, table, context)
         if context.detecting and _looks_like_labels(table, only_hope=not found):
             raise _names_no_image(table, context)
         if vocabulary.names_split_table(table.file):
             cause = "it seems to give splits, but names no image, and is not used"
             remedy = "To use them, write each image's name beside train, validation or test."
             warnings.append(Problem("unused splits", table.file, None, cause, remedy))
-    return LabelsRead.combined(LabelsRead([], used, tuple(warnings)), _read_all(found, context))
+    return LabelsRead.combined(LabelsRead([], [*used], tuple(warnings)), _read_all(found, context))
 
 
 def read_frame(frame: object, context: Context) -> LabelsRead:
@@ -132,21 +135,30 @@ def _read_all(found: list[tuple[Table, Column]], context: Context) -> LabelsRead
     return LabelsRead(labellings, [], tuple(warnings), spec.pinned(specs))
 
 
-def _refuse_missing_join(found: list[tuple[Table, Column]], other: Table, context: Context) -> None:
+def _possible_ids(found: list[tuple[Table, Column]]) -> _Ids:
+    ids: _Ids = {}
+    for table, images in found:
+        others = [column for column in table.columns if column is not images]
+        if not any(map(could_be_labels, others)):
+            for column in (column for column in others if column.name):
+                files = ids.setdefault(column.name.casefold(), {})
+                files |= dict.fromkeys(column.values, (table.file, column.name))
+    return ids
+
+
+def _refuse_missing_join(ids: _Ids, other: Table, context: Context) -> None:
     """The ids in a table of photos are no classes, if `other` gives labels to those ids."""
     settings = context.settings.labels
     if settings.join or settings.columns or settings.tags_column or not other.has_header:
         return
-    for table, images in found:
-        if any(could_be_labels(column) for column in table.columns if column is not images):
-            continue
-        for key in (column for column in table.columns if column is not images and column.name):
-            twin = other.find(key.name)
-            shared = twin and not set(twin.values).isdisjoint(key.values)
-            if shared and any(could_be_labels(c) for c in other.columns if c is not twin):
-                cause = f"{quote(key.name)} may be the label, or lead to the labels in {other.file}"
-                join = {"labels.join": {"file": other.file, "on": key.name}}
-                raise ambiguous(table.file, cause, [join, {"labels.tags_column": key.name}])
+    for twin in other.columns:
+        known = ids.get(twin.name.casefold(), {})
+        shared = next(filter(None, map(known.get, twin.values)), None) if known else None
+        if shared and any(could_be_labels(c) for c in other.columns if c is not twin):
+            file, key = shared
+            cause = f"{quote(key)} may be the label, or lead to the labels in {other.file}"
+            join = {"labels.join": {"file": other.file, "on": key}}
+            raise ambiguous(file, cause, [join, {"labels.tags_column": key}])
 
 
 def _looks_like_labels(table: Table, only_hope: bool) -> bool:

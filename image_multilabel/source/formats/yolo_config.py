@@ -55,8 +55,7 @@ def read(file: LabelFile) -> Config:
     if ending(file.name) == "data":
         return Config(file, {}, _splits(dict(_DARKNET_LINE.findall(file.text()))))
     try:
-        # This loader makes only text, lists and maps: no objects, and `no` or `007` stay names.
-        document = yaml.load(file.text(), yaml.BaseLoader)
+        document = yaml.load(file.text(), _TextLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"this is not valid YAML: {getattr(error, 'problem', 'it cannot be parsed')}"
@@ -68,12 +67,21 @@ def read(file: LabelFile) -> Config:
     return Config(file, _yaml_names(document, file), _splits(document), root)
 
 
+class _TextLoader(yaml.BaseLoader):
+    """Makes only text, lists and maps: no objects, and `no` or `007` stay names."""
+
+    def construct_scalar(self, node: Any) -> str:
+        is_null = not node.style and node.value in ("~", "null", "Null", "NULL")
+        return "" if is_null else str(node.value)
+
+
 def _bad(file: LabelFile, cause: str, line: int | None = None) -> SourceError:
     return SourceError.of("bad label file", file.name, cause, "Correct it.", line)
 
 
 def _listed_names(file: LabelFile) -> dict[int, str]:
-    names = list(map(tidy, file.text().rstrip().splitlines()))
+    names = list(map(tidy, re.split(r"\r\n?|\n", file.text().rstrip())))
+    names = names if any(names) else []
     if "" in names:
         cause = "a blank line leaves it open which ids the names below it have"
         raise _bad(file, cause, names.index("") + 1)
@@ -85,6 +93,8 @@ def _yaml_names(document: Mapping[str, Any], file: LabelFile) -> dict[int, str]:
     given = document.get("names") or []
     if isinstance(given, list):
         given = {str(number): name for number, name in enumerate(given)}
+    if isinstance(given, dict) and "" in given.values():
+        raise _bad(file, "a class in `names` has no name; one that is called null needs quotes")
     if not isinstance(given, dict) or not all(
         re.fullmatch(r"\d{1,9}", key) and isinstance(name, str) and tidy(name)
         for key, name in given.items()

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 from operator import attrgetter
+from typing import cast
 
 from natsort import natsorted
 
@@ -29,6 +30,7 @@ class ClassNames:
     def __init__(self, context: Context) -> None:
         self._settings = context.settings.labels
         self._rename = context.rename
+        self._image_names = context.images.names
         self._no_label = set(self._settings.no_label)
         self._allowed = set(self._settings.classes)
         self.translate = functools.lru_cache(_REMEMBERED)(self._translate)
@@ -115,7 +117,33 @@ class ClassNames:
             raise past_limit(
                 labellings[0].file or "labels", f"{len(names):,} classes", limits.CLASSES
             )
+        for name in names:
+            if not name.strip():
+                cause = "a class has a name that is empty or null"
+                raise self._bad_name(name, cause, "unnamed", labellings)
+            if self._settings.single and (name != name.strip() or "\n" in name or "\r" in name):
+                cause = (
+                    f"the class {quote(name)} has a line break or outer spaces, which TFDS's "
+                    "ClassLabel, made by `single`, cannot store"
+                )
+                raise self._bad_name(name, cause, " ".join(name.split()), labellings)
         return names
+
+    def _bad_name(
+        self, name: str, cause: str, better: str, labellings: Sequence[Labelling]
+    ) -> SourceError:
+        if self._settings.classes or name in self._rename.values():
+            return SourceError.of("bad class name", "dataset.toml", cause, "Give it another name.")
+        remedy = f"Correct it, or give it another name {setting('rename', {name: better})}"
+        for one in labellings:
+            for row, labels in enumerate(one.rows.labels):
+                if isinstance(labels, Labels) and name in labels.positive:
+                    file = one.row_files[row] if one.row_files else one.file
+                    file = file or self._image_names[cast(int, one.rows.images[row])]
+                    line = None if name in one.classes else one.rows.lines[row]
+                    return SourceError.of("bad class name", file, cause, remedy, line)
+        file = next((one.file for one in labellings if name in one.classes), "labels")
+        return SourceError.of("bad class name", file, cause, remedy)
 
 
 class ClassIndexer:

@@ -273,7 +273,8 @@ class LabelMerger:
 
 def _has_repeats(images: Iterable[int | None]) -> bool:
     found = np.array([image for image in images if image is not None], np.intp)
-    return bool(np.bincount(found).max(initial=0) > 1)
+    found.sort()
+    return bool((found[1:] == found[:-1]).any())
 
 
 def _agree(first: Annotation, other: Annotation) -> bool:

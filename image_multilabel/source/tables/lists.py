@@ -40,7 +40,7 @@ def parse(cell: str) -> list[str] | None:
     cell = _NUMPY_TEXT.sub(r"\1", cell)
     inner = cell[1:-1]
     if "'" not in inner and '"' not in inner:
-        if not set(inner).isdisjoint("[]"):
+        if not set(inner).isdisjoint("[]") or "null" in map(str.strip, inner.split(",")):
             return None
         return inner.split(",") if "," in inner or not all_numbers(inner) else inner.split()
     if not _QUOTED.sub("", inner).strip(" ,\n"):  # Python would run NumPy's 'a' 'b' together.

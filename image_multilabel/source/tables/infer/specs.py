@@ -102,9 +102,10 @@ def _refuse_different_subjects(specs: Sequence[TableSpec]) -> None:
     likeliest = max(
         names, key=lambda f: (len(names[f]), "train" in f.lower(), "" in subjects(f)), default=""
     )
-    if rivals := [file for file in names if subjects(file).isdisjoint(subjects(likeliest))]:
-        files = [spec.table.file for spec in specs]
-        choices = [[file for file in files if file not in rivals], files, rivals[:1]]
+    usual = subjects(likeliest) if names else set()
+    if rivals := [file for file in names if subjects(file).isdisjoint(usual)]:
+        files, apart = [spec.table.file for spec in specs], set(rivals)
+        choices = [[file for file in files if file not in apart], files, rivals[:1]]
         cause = (
             f"its labels would be {listing(names[rivals[0]])}, and those of {likeliest} are "
             f"{listing(names[likeliest])}"

@@ -39,10 +39,27 @@ def read(file: LabelFile, is_key: IsKey) -> list[Table]:
         is_key,
         spaced=delimiter == _SPACES,
         below=partial(_unquoted, content, file.name, delimiter) if line_is_row else None,
+        check_size=partial(_check_size, content, file.name),
         description=f"cells between {_DELIMITERS[delimiter]}",
     )
     _refuse_swallowed_rows(made, delimiter, is_key)
     return [made]
+
+
+def _check_size(content: str, file: str, width: int, rows_above: int) -> None:
+    """Refuses a table of too many cells by counting its rows, since parsing them takes a minute."""
+    if (content.count("\n") + 1) * width <= limits.TABLE_CELLS:
+        return
+    rows, quotes = -rows_above, 0
+    for _, stretch in _stretches(content, file):
+        filled = list(filter(str.strip, stretch.split("\n")))
+        if quotes % 2 or '"' in stretch:  # A line that ends inside quotes ends no row.
+            for line in filled:
+                quotes += line.count('"')
+                rows += quotes % 2 == 0
+        else:
+            rows += len(filled)
+        table.check_shape(file, rows, width)
 
 
 def text_of(file: LabelFile) -> str:

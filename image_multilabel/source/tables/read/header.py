@@ -35,11 +35,13 @@ def gather(
     *,
     spaced: bool = False,
     below: Callable[[int], Iterable[Stretch]] | None = None,
+    check_size: Callable[[int, int], None] = lambda width, rows_above: None,
     **details: Any,
 ) -> Table:
     """Makes a table of rows of cells. `spaced` says that only spaces set the cells apart.
 
-    `below`, if given, is a quicker way to the rows that follow a line.
+    `below`, if given, is a quicker way to the rows that follow a line. `check_size` is told the
+    table's width and the number of rows above its data, before the rest is read.
     """
     filled = _filled(lines)
     top = list(itertools.islice(filled, SAMPLE_ROWS))
@@ -59,6 +61,7 @@ def gather(
             width, rows = key_column + 2, _with_tags_joined(rows, key_column + 1, spaced)
         else:
             width = max(len(cells) for _, cells in top[start:])
+        check_size(width, start)
         made = table.from_lines(file, [""] * width, rows, has_header=False, **details)
         named = [replace(c, name=f"column_{n}") for n, c in enumerate(made.columns, 1)]
         return replace(made, columns=named)
@@ -70,6 +73,7 @@ def gather(
         rows = _with_tags_joined(rows, 1, spaced)
     elif widths == {len(names) + 1} and _first_name_is_missing(names, key_column, spaced):
         names = ["", *names]
+    check_size(len(names), start)
     if not below or len(top) < SAMPLE_ROWS:
         return table.from_lines(file, names, rows, **details)
     sampled = table.in_blocks((line for line in top[start:] if line[1] != heading), len(names))

@@ -93,11 +93,12 @@ def _from_records(
     names: dict[str, Any] = {}
     with_null: set[str] = set()
     with_blank: set[str] = set()
-    for number, record in for_names:
+    for rows, (number, record) in enumerate(for_names, 1):
         if not isinstance(record, dict):
             remedy = 'Write each line like {"file_name": "a.jpg", "labels": ["sea"]}.'
             raise SourceError.of("bad label file", file, "this is no JSON object", remedy, number)
         names.update(record)
+        table.check_shape(file, rows, len(names))
         with_null.update(name for name, value in record.items() if value is None)
         with_blank.update(name for name, value in record.items() if value == "")
     lines = ((n, [as_text(record.get(name)) for name in names]) for n, record in for_cells)
