@@ -291,6 +291,7 @@ def _set_up_process() -> None:
     # A plan's tuples would be searched for garbage again and again.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    console.exit_on_sigterm()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Class names come in any script.
 

@@ -1,5 +1,6 @@
-"""Progress and warnings, on stderr."""
+"""The terminal: progress and warnings on stderr, and the signals that stop a command."""
 
+import signal
 import sys
 from collections.abc import Collection
 from contextlib import AbstractContextManager
@@ -25,6 +26,11 @@ def warn_all(warnings: Collection[Problem]) -> None:
         return
     for warning in warnings:
         warn(warning)
+
+
+def exit_on_sigterm() -> None:
+    """Makes SIGTERM unwind the stack as Ctrl-C does, so that what is half-written is removed."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def showing_progress() -> AbstractContextManager[None]:

@@ -6,11 +6,13 @@ import itertools
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
 import loky
@@ -98,7 +100,8 @@ class Workers:
         self._pool = loky.ProcessPoolExecutor(
             self._count, initializer=_start_worker, initargs=(os.getpid(), budget), env=_ENVIRONMENT
         )
-        self._pool.submit(int)  # The processes start with the first task.
+        with _ctrl_c_held_back():
+            self._pool.submit(int)  # The processes start with the first task.
 
     def _results(
         self,
@@ -112,6 +115,19 @@ class Workers:
                 yield waiting.popleft().result()
         except loky.BrokenProcessPool as error:
             raise _worker_died() from error
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A process that starts in this block inherits it, and so is not interrupted as it imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _worker_died() -> SourceError:

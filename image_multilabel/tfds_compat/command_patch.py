@@ -55,6 +55,8 @@ def _build_and_publish(stock: Any, builder: Any, publish_dir: Any, **options: An
     if not isinstance(builder, ReopenableBuilder):
         stock(builder=builder, publish_dir=publish_dir, **options)
         return
+    if not multiprocessing.parent_process():
+        console.exit_on_sigterm()
     path = builder.info.full_name
     if publish_dir and options["skip_if_published"] and location.is_built(publish_dir / path):
         print(f"{path} is already in {publish_dir}.")
