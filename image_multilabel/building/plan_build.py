@@ -1,23 +1,24 @@
 """The first stage: all that can be known of a source without decoding an image."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from etils import epath
 
 from image_multilabel import progress, storage
-from image_multilabel.building import downloads, image_tasks, runners
+from image_multilabel.building import downloads, image_tasks, placing, runners
 from image_multilabel.building.downloads import Download
+from image_multilabel.building.placing import Placement
 from image_multilabel.building.request import BuildRequest
 from image_multilabel.building.runners import Runner
 from image_multilabel.format.record import Schema
-from image_multilabel.problems import SourceError
+from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Source
-from image_multilabel.source import plan_checks, planning
+from image_multilabel.source import parsed_bytes, plan_checks, planning
 from image_multilabel.source.plan import Plan
-from image_multilabel.source.splits import fractions, split_lock
-from image_multilabel.source.splits.split_lock import Lock
 from image_multilabel.versions import checksums
-from image_multilabel.versions.checksums import Checksum
+from image_multilabel.versions.checksums import Checksum, Registered
+from image_multilabel.versions.fingerprint import Snapshot
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,12 @@ class PlannedBuild:
     downloads: list[Download]
     digests: dict[str, bytes] = field(default_factory=dict)
     """The SHA-256 of each image by filename, once `hashed`. Empty for an unreadable file."""
-    new_lock: Lock | None = None
-    """What splits.lock should hold, if it does not yet."""
+    parsed: parsed_bytes.Parsed = field(default_factory=dict)
+    """What the label files held when they were read."""
+    placement: Placement | None = None
+    """What `fractions` did, if it is set."""
+    registered: Registered | None = None
+    """The checksums that the build must match."""
 
     def with_source(self, source: Source) -> "PlannedBuild":
         """The same plan, for another config of the source."""
@@ -54,52 +59,84 @@ class PlannedBuild:
         )
 
 
-def for_request(request: BuildRequest, scratch: epath.Path, runner: Runner) -> PlannedBuild:
+def for_request(
+    request: BuildRequest, scratch: epath.Path, runner: Runner, held: ExitStack
+) -> PlannedBuild:
+    """The plan of a build. One that will add to splits.lock has it to itself until `held` ends."""
     options = request.options
     checksum_file = checksums.path_for(request.source)
     must_validate = options.force_checksums_validation and not options.register_checksums
     if must_validate and not checksum_file.exists():
         cause, remedy = "there are no checksums to validate against", "Pass --register_checksums."
         raise SourceError.of("checksum mismatch", checksum_file, cause, remedy)
-    return plan(
+    planned = _undivided(
         request.source,
         scratch,
-        runner,
         download_dir=request.download_dir,
         download_anew=options.register_checksums or request.overwrites,
         check_checksums=not options.register_checksums,
     )
+    if _needs_dividing(planned):
+        planned = hashed(planned, runner)
+        whole, digests = planned.plan, planned.digests
+        if request.cap is None:
+            divided, placement = placing.place_for_good(request, whole, digests, held)
+        else:
+            divided, placement = placing.place(request.source, whole, digests, request)
+        planned = replace(planned, plan=divided, placement=placement)
+    return _checked(planned, runner)
 
 
 def plan(
+    source: Source, scratch: epath.Path, runner: Runner, *, download_dir: epath.Path
+) -> PlannedBuild:
+    """Downloads, reads the labels, divides by `fractions`, and checks the files' checksums."""
+    planned = _undivided(source, scratch, download_dir=download_dir)
+    if _needs_dividing(planned):
+        planned = hashed(planned, runner)
+        divided, placement = placing.place(source, planned.plan, planned.digests)
+        divided = replace(divided, warnings=[*divided.warnings, *placement.warnings])
+        planned = replace(planned, plan=divided, placement=placement)
+    return _checked(planned, runner)
+
+
+def _undivided(
     source: Source,
     scratch: epath.Path,
-    runner: Runner,
     *,
     download_dir: epath.Path,
     download_anew: bool = False,
     check_checksums: bool = True,
 ) -> PlannedBuild:
-    """Downloads, reads the labels, divides by `fractions`, and checks registered checksums."""
-    settings = source.settings
-    checksum_file = checksums.path_for(source)
-    registered = checksums.read(checksum_file) if check_checksums else None
-    fetched = downloads.fetch(settings, download_dir, registered or {}, anew=download_anew)
+    registered = checksums.read(checksums.path_for(source)) if check_checksums else None
+    known = registered.files if registered else {}
+    fetched = downloads.fetch(source.settings, download_dir, known, anew=download_anew)
     files = {download.name: download.path for download in fetched}
-    planned = PlannedBuild(source, planning.plan(source, scratch, files), fetched)
+    with parsed_bytes.recording() as parsed:
+        made = planning.plan(source, scratch, files)
+    return PlannedBuild(source, made, fetched, parsed=parsed, registered=registered)
 
-    if settings.splits.fractions and planned.plan.examples:
-        planned = hashed(planned, runner)
-        lock = split_lock.read(source.folder)
-        divided, new_lock = fractions.divide(planned.plan, planned.digests, settings.splits, lock)
-        planned = replace(planned, plan=divided, new_lock=None if new_lock == lock else new_lock)
+
+def _needs_dividing(planned: PlannedBuild) -> bool:
+    return bool(planned.source.settings.splits.fractions and planned.plan.examples)
+
+
+def _checked(planned: PlannedBuild, runner: Runner) -> PlannedBuild:
     if empty := plan_checks.empty_splits(planned.plan):
         raise SourceError([*planned.plan.problems, *empty])
-    if registered is not None:
-        planned = hashed(planned, runner)
-        if problems := checksums.mismatches(registered, checksums_of(planned), checksum_file.name):
+    if registered := planned.registered:
+        planned, file = hashed(planned, runner), checksums.path_for(planned.source).name
+        if problems := checksums.mismatches(registered.files, checksums_of(planned), file):
             raise SourceError([*problems, *planned.plan.problems])
     return planned
+
+
+def unlike_registered(planned: PlannedBuild, snapshot: Snapshot) -> list[Problem]:
+    """Hooks and skipped images have a say, so labels and splits are checked once they are final."""
+    if not planned.registered:
+        return []
+    file = checksums.path_for(planned.source).name
+    return checksums.other_outcome(planned.registered, snapshot, file)
 
 
 def hashed(planned: PlannedBuild, runner: Runner) -> PlannedBuild:
@@ -118,8 +155,13 @@ def hashed(planned: PlannedBuild, runner: Runner) -> PlannedBuild:
 
 def checksums_of(planned: PlannedBuild) -> dict[str, Checksum]:
     """Of the downloads, label files and images of a `hashed` build."""
+
+    def as_read(path: str) -> Checksum:
+        found = planned.parsed.get(path)
+        return Checksum(found[0], found[1].hex()) if found else checksums.of_file(path)
+
     files = planned.plan.label_files | {one.url: one.path for one in planned.downloads}
-    return {name: checksums.of_file(path) for name, path in files.items()} | {
+    return {name: as_read(path) for name, path in files.items()} | {
         example.filename: Checksum(storage.size(example.path), digest.hex())
         for example in planned.plan.examples
         if (digest := planned.digests[example.filename])

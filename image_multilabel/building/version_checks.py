@@ -1,7 +1,6 @@
 """A version means one thing: compares a build with what was built before."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 
 from etils import epath
@@ -9,8 +8,7 @@ from etils import epath
 from image_multilabel import storage
 from image_multilabel.building.plan_build import PlannedBuild
 from image_multilabel.building.request import BuildRequest
-from image_multilabel.format import manifest
-from image_multilabel.problems import Problem, SourceError, count, listing
+from image_multilabel.problems import Problem, SourceError, listing
 from image_multilabel.settings import toml_value
 from image_multilabel.source.plan import Plan
 from image_multilabel.versions import diff, fingerprint, integrity, location
@@ -103,26 +101,16 @@ def _in_brief(difference: diff.Difference) -> str:
     return "; ".join(f"{title} ({listing(lines, 2)})" for title, lines in sections)
 
 
-def moves_since_earlier(
-    plan: Plan, digests: Mapping[str, bytes], target: Location, fractions: bool
-) -> list[Problem]:
-    """Warnings of images and classes that have moved since the version before."""
+def moved_classes(plan: Plan, target: Location) -> list[Problem]:
+    """A warning if classes have another index than in the version before."""
     own = location.numbers(target.version)
     lower = [one for one in target.relatives() if location.numbers(one.version) < own]
     if not lower:
         return []
-    earlier, warnings = Stored(lower[0]), []
     try:
-        before, strays = earlier.metadata.class_names, _in_another_split(plan, digests, earlier)
-    except SourceError:  # Told of when it was passed over for reuse.
+        before, warnings = Stored(lower[0]).metadata.class_names, []
+    except (SourceError, OSError):  # The comparison of the splits tells of it.
         return []
-    if strays:
-        cause = (
-            f"the split of {count(len(strays), 'image')} is not that of {lower[0].version}, so the "
-            f"scores of the two cannot be compared: {listing(strays)}"
-        )
-        remedy = "Is splits.lock missing?" if fractions else "Move them back."
-        warnings.append(Problem("moved images", target.full_name, None, cause, remedy))
     if moved := diff.moved_classes(before, plan.class_names):
         steps = listing(f"{change['name']} {change['old']} -> {change['new']}" for change in moved)
         order = list(dict.fromkeys([*before, *plan.class_names]))
@@ -134,17 +122,3 @@ def moves_since_earlier(
         remedy = f"To keep the order, set `classes` under [labels]{line}"
         warnings.append(Problem("moved classes", target.full_name, None, cause, remedy))
     return warnings
-
-
-def _in_another_split(plan: Plan, digests: Mapping[str, bytes], earlier: Stored) -> list[str]:
-    """An image is known by its content, and else by its name."""
-    by_name: dict[str, str] = dict(manifest.rows(earlier.manifest, "filename", "split"))
-    placed = set(manifest.rows(earlier.manifest, "sha256", "split"))
-    known = {digest for digest, _ in placed}
-
-    def has_moved(name: str, split: str) -> bool:
-        if (digest := digests[name].hex()) in known:
-            return (digest, split) not in placed
-        return by_name.get(name, split) != split
-
-    return [e.filename for e in plan.examples if has_moved(e.filename, e.split)]

@@ -13,6 +13,7 @@ from image_multilabel import limits, storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Settings, toml_value
+from image_multilabel.source import parsed_bytes
 from image_multilabel.source.files import text
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.matching import ImageIndex
@@ -135,6 +136,7 @@ class LabelFile:
         try:
             if (data := storage.read(self.path, limits.FILE_BYTES)) is None:
                 raise past_limit(self.name, f"{storage.size(self.path):,} bytes", limits.FILE_BYTES)
+            parsed_bytes.note(self.name, self.path, data)
             return data
         except OSError as error:
             raise SourceError.of(

@@ -5,6 +5,8 @@ so a second instance of that module has a limit of its own, which no other code 
 """
 
 import importlib.util
+import io
+import re
 
 from image_multilabel import limits
 
@@ -16,3 +18,21 @@ _instance.field_size_limit(limits.CELL_CHARACTERS)
 
 reader = _instance.reader
 Error = _instance.Error
+
+_NEEDS_QUOTES = re.compile(r'[\t\n\r"]')
+
+
+def tsv_cell(text: str) -> str:
+    """Quotes a cell if it needs it. Before Python 3.13, `csv` leaves a carriage return bare."""
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+
+
+def tsv_rows(content: str) -> list[tuple[int, list[str]]]:
+    """Each row that is not empty, with its line. A cell past the limit ends them as a bad row."""
+    rows, found = reader(io.StringIO(content, newline=""), delimiter="\t"), []
+    try:
+        for cells in filter(None, rows):
+            found.append((rows.line_num, cells))
+    except Error:
+        found.append((rows.line_num, [""]))
+    return found

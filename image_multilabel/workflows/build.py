@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +12,10 @@ from image_multilabel import console
 from image_multilabel.building import (
     describe,
     generation,
+    held_out,
     hooks,
     image_cache,
+    placing,
     plan_build,
     records,
     resume,
@@ -30,7 +32,6 @@ from image_multilabel.format import manifest, metadata
 from image_multilabel.images.normalize import codec_versions
 from image_multilabel.problems import Problem, SourceError, count
 from image_multilabel.problems import describe as describe_problems
-from image_multilabel.source.splits import split_lock
 from image_multilabel.tfds_compat import sharding
 from image_multilabel.versions import checksums, fingerprint, location, staging, summary
 from image_multilabel.versions.fingerprint import Snapshot
@@ -49,9 +50,11 @@ def run(builder: Any, request: BuildRequest) -> None:
         _disk_errors(request),
         staging.workspace(target.path) as scratch,
         _runner(request, scratch) as runner,
+        ExitStack() as held,
     ):
-        planned = plan_build.for_request(request, scratch, runner)
+        planned = plan_build.for_request(request, scratch, runner, held)
         print(text.findings(planned.plan.overview(), brief=True), flush=True)
+        console.warn_all(planned.placement.warnings if planned.placement else [])
         if request.cap == 0:
             return
         version_checks.refuse_source_in_target(planned, target.path)
@@ -93,7 +96,11 @@ class _Build:
             if judged.errors:
                 raise SourceError(judged.errors)
             console.warn_all(judged.warnings)
-            self._compare_with_relatives(generated)
+            if cap is None and (
+                unlike := plan_build.unlike_registered(planned, generated.snapshot)
+            ):
+                raise SourceError(unlike)
+            self._compare_with_relatives(planned, generated)
 
             aside = Stored(target, self.scratch / "dataset")
             info = self.builder._declare(generated.job, self.request.file_format)
@@ -119,6 +126,8 @@ class _Build:
         if unreadable and planned.source.settings.on_error == "fail":
             raise SourceError(unreadable)
         version_checks.refuse_change(snapshot, built)
+        if unlike := plan_build.unlike_registered(planned, snapshot):
+            raise SourceError(unlike)
         built.verify()
         version_checks.refuse_other_format(built, self.request.file_format)
         state = "is already built from this data"
@@ -179,7 +188,7 @@ class _Build:
             console.warn(f"{count(images, 'image')} from {origin} had to be redone, being damaged.")
         return generated
 
-    def _compare_with_relatives(self, generated: Generated) -> None:
+    def _compare_with_relatives(self, planned: PlannedBuild, generated: Generated) -> None:
         target, made = self.request.location, generated.records
         if self.request.cap is not None:
             return
@@ -188,9 +197,8 @@ class _Build:
         )
         if unlike and not self.request.overwrites:
             raise SourceError(unlike[:1])
-        fractions = bool(generated.job.settings.splits.fractions)
-        moves = version_checks.moves_since_earlier(made.plan, made.digests, target, fractions)
-        console.warn_all([*unlike, *moves])
+        moves = held_out.changes(planned, made.plan, made.digests, target)
+        console.warn_all([*unlike, *moves, *version_checks.moved_classes(made.plan, target)])
 
     @contextmanager
     def _pieces(self, planned: PlannedBuild) -> Iterator[PieceFolder]:
@@ -232,17 +240,13 @@ def _runner(request: BuildRequest, scratch: epath.Path) -> Iterator[Runner]:
 
 def _write_to_source(planned: PlannedBuild, request: BuildRequest, runner: Runner) -> None:
     """Writes splits.lock and the checksums, the only files that a build puts in the source."""
-    if planned.new_lock is not None:
-        try:
-            split_lock.write(planned.source.folder, planned.new_lock)
-        except OSError as error:
-            console.warn(
-                f"{split_lock.FILE_NAME} cannot be written ({error.strerror}), so later changes "
-                "may move images between splits. Keep dataset.toml where you can write."
-            )
+    if planned.placement and planned.placement.changes_lock:
+        console.warn_all(placing.record(planned.source, planned.placement))
     if request.options.register_checksums:
         path = checksums.path_for(planned.source)
-        checksums.write(path, plan_build.checksums_of(plan_build.hashed(planned, runner)))
+        files = plan_build.checksums_of(plan_build.hashed(planned, runner))
+        outcome = checksums.of_outcome(fingerprint.of_stored(Stored(request.location)))
+        checksums.write(path, checksums.Registered(files, outcome))
         print(f"Registered the checksums in {path}")
 
 

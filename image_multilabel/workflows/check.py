@@ -14,6 +14,7 @@ from image_multilabel.building.runners import Workers
 from image_multilabel.building.verdict import Verdict
 from image_multilabel.settings import Source
 from image_multilabel.source.plan import Plan
+from image_multilabel.versions import fingerprint
 
 with epy.lazy_imports():  # They import TFDS, which only a subclass needs.
     from image_multilabel.building import generation
@@ -32,7 +33,11 @@ def run(source: Source, worker_count: int | None) -> tuple[Plan, Verdict]:
         for one in source.each_config():
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
                 made = _records(planned.with_source(one), workers, epath.Path(folder))
-            found.append((made.plan, verdict.judge(made, one.settings)))
+            judged = verdict.judge(made, one.settings)
+            if not judged.errors:
+                snapshot = fingerprint.of_plan(made.plan, made.digests, {})
+                judged = judged._replace(errors=plan_build.unlike_registered(planned, snapshot))
+            found.append((made.plan, judged))
     kinds = zip(*(judged for _, judged in found), strict=True)
     joined = (list(dict.fromkeys(p for problems in kind for p in problems)) for kind in kinds)
     return found[0][0], Verdict(*joined)

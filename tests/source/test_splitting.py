@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from iterstrat.ml_stratifiers import MultilabelStratifiedShuffleSplit
 
 from image_multilabel import SourceError
-from image_multilabel.source.splits import split_lock
+from image_multilabel.settings import load
+from image_multilabel.source.splits import lock_file
 from image_multilabel.source.splits.stratify import Bundle, stratify
 from tests.helpers import edit, make_source, pets
 
@@ -57,6 +58,18 @@ def test_sizes_are_within_two_of_their_fractions(rows):
     assert all(abs(sizes[n] - share * len(rows)) < 2 for n, share in enumerate([0.7, 0.2, 0.1]))
 
 
+@pytest.mark.parametrize("fractions", [[0.7, 0.3], [0.5, 0.5], [0.6, 0.2, 0.2]])
+def test_the_shortcut_for_large_groups_changes_no_split(fractions, monkeypatch):
+    chance = random.Random(0)
+    items = [item(chance.sample(range(150), 2)) for _ in range(120)]
+    for size in (200, 40, 40):
+        amounts = Counter(chance.randrange(150) for _ in range(4 * size))
+        items.append(Bundle(size, tuple(amounts.items())))
+    with_shortcut = stratify(items, fractions, 0)
+    monkeypatch.setattr(f"{stratify.__module__}._MANY_CLASSES", 10**9)
+    assert stratify(items, fractions, 0) == with_shortcut
+
+
 def splits(data):
     return dict(data.table()[["filename", "split"]].values)
 
@@ -91,8 +104,8 @@ def test_with_the_lock_no_image_moves_whatever_is_edited(source, build, tmp_path
     assert after.pop("renamed.png") == before.pop("4.png")
     gone = before.pop("3.png")
     assert before.items() <= after.items()
-    assert split_lock.read(source).images["3.png"].split == gone
-    assert len(split_lock.read(source).images) == 56
+    assert lock_file.read(load(source)).images["3.png"].split == gone
+    assert len(lock_file.read(load(source)).images) == 56
 
 
 def test_without_the_lock_the_seed_decides_and_the_row_order_does_not(source, build):
@@ -125,7 +138,7 @@ def test_a_failed_build_writes_no_lock_and_a_read_only_source_builds(
         raise OSError(30, "Read-only file system")
 
     (source / "1.png").write_bytes(good)
-    monkeypatch.setattr(split_lock, "write", refuse)  # Permissions would not stop root.
+    monkeypatch.setattr(lock_file, "write", refuse)  # Permissions would not stop root.
     assert len(splits(build())) == 20
     assert "splits.lock cannot be written" in capsys.readouterr().err
 

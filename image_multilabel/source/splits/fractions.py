@@ -9,7 +9,7 @@ from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.settings import SplitSettings
 from image_multilabel.source.plan import Plan, PlannedImage
 from image_multilabel.source.splits import split_lock
-from image_multilabel.source.splits.split_lock import Lock, LockedImage, LockedSplits
+from image_multilabel.source.splits.split_lock import Lock, LockedImage, LockedSplits, start_anew
 from image_multilabel.source.splits.split_names import in_usual_order
 from image_multilabel.source.splits.stratify import Bundle, stratify
 
@@ -39,13 +39,13 @@ def divide(
     items = []
     for bundle in bundles:
         held = locked.of_bundle([(pool[i], hashes[i]) for i in bundle])
-        _refuse_stale_lock(held, names)
+        _refuse_stale_lock(held, names, lock.file_name)
         items.append(
             item_of(tuple(pool[i].labels.positive for i in bundle), next(iter(held), None))
         )
 
     placed = stratify(items, [settings.fractions[name] for name in names], settings.seed)
-    new_lock = Lock(dict(lock.images), dict(lock.unnamed))
+    new_lock = lock._replace(images=dict(lock.images), unnamed=dict(lock.unnamed))
     for bundle, split in zip(bundles, placed, strict=True):
         for i in bundle:
             new_lock.images[pool[i].filename] = LockedImage(names[split], hashes[i])
@@ -64,17 +64,19 @@ def divide(
     sizes = Counter(new_lock.images[example.filename].split for example in pool)
     if lock.images and (empty := [name for name in names if not sizes[name]]):
         cause = f"it leaves no new image for {listing(empty)}"
-        raise SourceError.of("empty split", split_lock.FILE_NAME, cause, split_lock.START_ANEW)
-    warnings = [*plan.warnings, *_missed_fractions(sizes, settings.fractions)]
+        raise SourceError.of("empty split", lock.file_name, cause, start_anew(lock.file_name))
+    warnings = [*plan.warnings, *_missed_fractions(sizes, settings.fractions, lock.file_name)]
     return replace(plan, examples=examples, splits=splits, warnings=warnings), new_lock
 
 
-def _missed_fractions(sizes: Counter[str], fractions: Mapping[str, float]) -> Iterator[Problem]:
+def _missed_fractions(
+    sizes: Counter[str], fractions: Mapping[str, float], file: str
+) -> Iterator[Problem]:
     total = sizes.total()
     for split, fraction in fractions.items():
         if abs(sizes[split] - fraction * total) > 2 + total / 20:
             cause = f"it gets {sizes[split] / total:.0%} of the images, not {fraction:.0%}"
-            remedy = f"Large groups, or earlier splits, cannot move. {split_lock.START_ANEW}"
+            remedy = f"Large groups, or earlier splits, cannot move. {start_anew(file)}"
             yield Problem("missed fractions", split, None, cause, remedy)
 
 
@@ -99,15 +101,15 @@ def _bundles(count: int, keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
     return list(bundles.values())
 
 
-def _refuse_stale_lock(held: Mapping[str, PlannedImage], names: Sequence[str]) -> None:
+def _refuse_stale_lock(held: Mapping[str, PlannedImage], names: Sequence[str], file: str) -> None:
     if len(held) > 1:
         where = " and ".join(f"{quote(e.filename)} in {split}" for split, e in held.items())
         cause = f"it has {where}, but they are now in one group or identical"
         remedy = (
             "Remove the line of the one that may move (under its old name, if it was renamed). "
-            f"Or: {split_lock.START_ANEW}"
+            f"Or: {start_anew(file)}"
         )
-        raise SourceError.of("bad splits.lock", split_lock.FILE_NAME, cause, remedy)
+        raise SourceError.of("bad splits.lock", file, cause, remedy)
     for split in held.keys() - names:
         cause = f"it has images in {quote(split)}, which `fractions` does not name"
-        raise SourceError.of("bad splits.lock", split_lock.FILE_NAME, cause, split_lock.START_ANEW)
+        raise SourceError.of("bad splits.lock", file, cause, start_anew(file))

@@ -1,0 +1,142 @@
+"""Applies `fractions` under splits.lock, and records the result once a build has succeeded."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from image_multilabel.building.request import BuildRequest
+from image_multilabel.format import manifest
+from image_multilabel.problems import Problem, SourceError
+from image_multilabel.settings import Source, SplitSettings, toml_value
+from image_multilabel.source.plan import Plan
+from image_multilabel.source.splits import fractions, lock_file, split_lock
+from image_multilabel.source.splits.split_lock import Lock, LockedImage
+from image_multilabel.versions.location import Location
+from image_multilabel.versions.stored import Stored
+
+
+class Placement(NamedTuple):
+    """The lock as it was found, and with this build's images in it."""
+
+    before: Lock
+    after: Lock
+    warnings: list[Problem]
+    """To be printed, and never stored: they depend on earlier builds."""
+    mends: bool = False
+    """Whether the file is damaged, and `before` was restored."""
+
+    @property
+    def changes_lock(self) -> bool:
+        return self.mends or self.before != self.after
+
+
+def place(
+    source: Source, plan: Plan, digests: Mapping[str, bytes], request: BuildRequest | None = None
+) -> tuple[Plan, Placement]:
+    """Divides train. Nothing is written, and no other build is kept waiting."""
+    try:
+        lock, warnings, mends = lock_file.read(source), [], False
+    except lock_file.CutShortError as error:
+        if not request or not request.overwrites:
+            raise
+        lock, warnings, mends = *_restored(error, request), True
+    divided, after = fractions.divide(plan, digests, source.settings.splits, lock)
+    warnings += _overridden(source.settings.splits, lock, request.location if request else None)
+    if lock.file_name != split_lock.FILE_NAME and not lock.images:
+        cause = f"it belongs to another dataset, so this one is split apart, in {lock.file_name}"
+        remedy = "To give both the same splits, copy it to that name."
+        warnings.append(Problem("lock of another", split_lock.FILE_NAME, None, cause, remedy))
+    return divided, Placement(lock, after, warnings, mends)
+
+
+def place_for_good(
+    request: BuildRequest, plan: Plan, digests: Mapping[str, bytes], held: ExitStack
+) -> tuple[Plan, Placement]:
+    """Divides train. If the lock will change, other builds wait to change it until `held` ends."""
+    source = request.source
+    divided, placement = place(source, plan, digests, request)
+    if not placement.changes_lock:
+        return divided, placement
+    held.enter_context(lock_file.exclusive(source.folder))
+    if _is_current(source, placement):
+        return divided, placement
+    return place(source, plan, digests, request)
+
+
+def record(source: Source, placement: Placement) -> list[Problem]:
+    """Writes the lock, and returns warnings. Lines that were added meanwhile are kept."""
+    lock, warnings = placement.after, []
+    if not _is_current(source, placement):
+        current = lock_file.read(source)
+        lock = current._replace(
+            images=lock.images | current.images, unnamed=lock.unnamed | current.unnamed
+        )
+        if any(lock.images[name] != own for name, own in placement.after.images.items()):
+            cause = "it changed during the build, and now differs from the splits that were built"
+            remedy = "Build again with --overwrite to follow it."
+            warnings.append(Problem("changed lock", lock.file_name, None, cause, remedy))
+    try:
+        lock_file.write(source.folder, lock)
+    except OSError as error:
+        cause = (
+            f"{lock.file_name} cannot be written ({error.strerror}), so later changes may move "
+            "images between splits"
+        )
+        remedy = "Keep dataset.toml where you can write."
+        warnings.append(Problem("unwritten lock", str(source.folder), None, cause, remedy))
+    return warnings
+
+
+def _is_current(source: Source, placement: Placement) -> bool:
+    try:
+        return lock_file.read(source) == placement.before
+    except lock_file.CutShortError:
+        return placement.mends
+
+
+def _restored(error: lock_file.CutShortError, request: BuildRequest) -> tuple[Lock, list[Problem]]:
+    """What is left of a lock, with the lost lines taken from the manifests of built versions."""
+    target, lock, used = request.location, error.rest, []
+    names, known = request.source.settings.splits.fractions, set()
+    for version in map(Stored, [target, *target.relatives()]):
+        with suppress(SourceError, OSError):
+            rows = manifest.rows(version.manifest, "filename", "sha256", "split")
+            known |= {one.digest for one in lock.images.values()}
+            for name, sha256, split in rows:
+                own = LockedImage(split, split_lock.digest_of(bytes.fromhex(sha256)))
+                is_lost = split in names and own.digest not in known
+                if is_lost and lock.images.setdefault(name, own) != own:
+                    lock.unnamed[own.digest] = split
+            used.append(version.full_name)
+    if not used:
+        [problem] = error.problems
+        cause = f"{problem.cause}, and no built version can be read to restore it from"
+        remedy = f"Restore it from git. Or: {split_lock.start_anew(lock.file_name)}"
+        raise SourceError.of(problem.kind, problem.file, cause, remedy)
+    cause = f"it was cut short, and is restored from {', '.join(used)}"
+    remedy = "Lines for images that are in none of these stay lost; git may have them."
+    return lock, [Problem("restored lock", lock.file_name, None, cause, remedy)]
+
+
+def _overridden(settings: SplitSettings, lock: Lock, target: Location | None) -> Iterator[Problem]:
+    """Warnings of a `seed` or `fractions` that is not what the locked images were split with."""
+    if not lock.images:
+        return
+    first = lock.origin.model_dump() if lock.origin else _last_built_with(target)
+    for key, now in ("seed", settings.seed), ("fractions", settings.fractions):
+        if first.get(key, now) != now:
+            cause = (
+                f"its images were split with {key} = {toml_value(first[key])} and stay where they "
+                f"are, so {key} = {toml_value(now)} only places new images"
+            )
+            remedy = f"Set `{key}` back. Or: {split_lock.start_anew(lock.file_name)}"
+            yield Problem("overridden setting", lock.file_name, None, cause, remedy)
+
+
+def _last_built_with(target: Location | None) -> Mapping[str, object]:
+    """A lock of format 1 does not tell its settings, but the latest built version does."""
+    for version in map(Stored, [target, *target.relatives()] if target else []):
+        with suppress(SourceError, OSError):
+            if (splits := version.metadata.settings.get("splits", {})).get("fractions"):
+                return dict(splits)
+    return {}
