@@ -19,7 +19,7 @@ from image_multilabel import console
 from image_multilabel.problems import SourceError, count
 
 with epy.lazy_imports():  # Each command pays only for what it uses, and --help for nothing.
-    from image_multilabel import api, settings
+    from image_multilabel import api, settings, storage
     from image_multilabel.extract import command as extraction
     from image_multilabel.extract import options as extraction_options
     from image_multilabel.reading import dataset, looking
@@ -180,7 +180,8 @@ def show(
         raise typer.BadParameter(f"{out} is not a contact sheet, and is not overwritten")
     figure = dataset.Dataset(name, data_dir).show(split, label=label, files=file or (), count=count)
     out.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(out)
+    with storage.naming(out):
+        figure.savefig(out)
     print(f"Wrote {out}")
 
 
@@ -195,7 +196,8 @@ def report(
         raise typer.BadParameter("--out must end in .html")
     page = looking.report_page(stored.find(name, data_dir))
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(page, encoding="utf-8")
+    with storage.naming(out):
+        out.write_text(page, encoding="utf-8")
     print(f"Wrote {out}")
 
 
@@ -306,5 +308,4 @@ def main() -> None:
     except MemoryError:
         sys.exit("error: out of memory. Use fewer --workers, or a machine with more.")
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"error: {place}{error.strerror or error}. Check the path, permissions and space.")
+        sys.exit(f"error: {storage.explain(error, 'command')}")

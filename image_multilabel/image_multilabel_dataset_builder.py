@@ -105,8 +105,10 @@ class Builder(builder_base.ReopenableBuilder):
             elif self.is_prepared() and not (
                 options.manual_dir or options.download_mode.overwrite_dataset
             ):
+                self._refuse_damage()
                 return
             else:
+                self._refuse_damage()
                 raise targets.nothing_to_build(options.manual_dir)
         request = BuildRequest(
             source,
@@ -135,7 +137,7 @@ class Builder(builder_base.ReopenableBuilder):
         self._arguments = targets.Arguments(
             builder_class=type(self),
             source=_as_path(source),
-            data_dir=location.data_dir_or_default(data_dir),
+            data_dir=storage.reachable(location.data_dir_or_default(data_dir)),
             version=None if not version or str(version) == "experimental_latest" else str(version),
             config=str(getattr(config, "name", config)) if config else None,
             file_format=_format_name(file_format),

@@ -1,7 +1,10 @@
 """Files on this machine, or on the shared storage that TFDS's paths reach."""
 
+import errno
 import hashlib
 import os
+import re
+import urllib.parse
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +12,17 @@ from typing import IO, cast
 
 from etils import epath
 
+from image_multilabel.problems import SourceError
+
 PathLike = str | os.PathLike[str]
 
 ASIDE = ".*.tmp"
 """The glob of files that are still being written."""
+
+# One slash is enough, because the `tfds` command has made a path of the URL before we see it.
+_URL_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")
+_STORE_SCHEMES = ("gs", "s3", "az", "hf")
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EEXIST)
 
 
 def is_remote(path: PathLike) -> bool:
@@ -20,12 +30,42 @@ def is_remote(path: PathLike) -> bool:
 
 
 def absolute(path: PathLike) -> epath.Path:
-    return epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
+    """A file:// URL becomes a local path. A URL that TFDS's paths do not reach is refused."""
+    text = os.fspath(path)
+    scheme = match[1] if (match := _URL_SCHEME.match(text)) else None
+    if scheme in _STORE_SCHEMES and is_remote(text):
+        return epath.Path(text)
+    if scheme and scheme.lower() == "file":
+        url = urllib.parse.urlsplit(text, allow_fragments=False)
+        if url.netloc not in ("", "localhost"):
+            cause = f"this URL names another machine, {url.netloc}"
+            raise SourceError.of("bad path", text, cause, "Write it like file:///data/photos.")
+        text = urllib.parse.unquote(url.path + (f"?{url.query}" if url.query else ""))
+    elif scheme:
+        known = ", ".join(f"{name}://" for name in _STORE_SCHEMES)
+        remedy = f"Give a folder, or a URL that starts with one of {known}."
+        raise SourceError.of("bad path", text, "this kind of URL is not supported", remedy)
+    return epath.Path(os.path.abspath(os.path.expanduser(text)))
+
+
+def reachable(path: epath.Path) -> epath.Path:
+    """The same path, once its store has answered."""
+    try:
+        if is_remote(path):
+            path.exists()
+    except Exception as error:  # Each store's client has exceptions of its own.
+        remedy = (
+            "Check the address and your credentials. For any store but gs://, install its fsspec "
+            "package, such as s3fs, and set EPATH_USE_TF=0."
+        )
+        cause = f"its store cannot be reached: {error}"
+        raise SourceError.of("bad path", path, cause, remedy) from error
+    return path
 
 
 def open_file(path: PathLike, mode: str = "rb", buffering: int = -1) -> IO[bytes]:
     # Making an epath.Path takes longer than reading a small image.
-    file = epath.Path(path).open(mode) if is_remote(path) else open(path, mode, buffering)  # noqa: SIM115
+    file = absolute(path).open(mode) if is_remote(path) else open(path, mode, buffering)  # noqa: SIM115
     return cast(IO[bytes], file)
 
 
@@ -43,6 +83,9 @@ def read(path: str, most: int) -> bytes | None:
         while len(data) < length and (more := os.read(descriptor, length - len(data))):
             data += more
         return data
+    except OSError as error:
+        error.filename = path
+        raise
     finally:
         os.close(descriptor)
 
@@ -52,7 +95,7 @@ def size(path: PathLike) -> int:
 
 
 def sha256(path: PathLike) -> str:
-    with open_file(path) as file:
+    with naming(path), open_file(path) as file:
         return sha256_of_stream(file)
 
 
@@ -78,6 +121,52 @@ def written_aside(path: PathLike) -> Iterator[epath.Path]:
     try:
         yield aside
         aside.replace(target)
+    except OSError as error:
+        if error.errno and str(error.filename or aside) == str(aside):
+            raise OSError(error.errno, error.strerror, os.fspath(target)) from error
+        raise
     finally:
         if aside.exists():
             aside.unlink()
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Gives `path` to an OSError that has none, as those of reading and writing an open file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = os.fspath(path)
+        raise
+
+
+def explain(error: OSError, task: str, written: PathLike | None = None) -> SourceError:
+    """Names the path and the operation that failed, as far as the error shows them.
+
+    Args:
+        error: What the system raised.
+        task: What was being done, such as "build".
+        written: The folder that was being written to, which is named if a write has no path.
+    """
+    reason = error.strerror or str(error) or type(error).__name__
+    path = (
+        os.fsdecode(error.filename) if isinstance(error.filename, str | bytes | os.PathLike) else ""
+    )
+    writing = error.errno in _WRITE_ERRORS
+    if error.errno == errno.ENOTDIR and written:
+        writing = path.startswith(os.fspath(written))
+    if error.errno in (errno.EACCES, errno.EPERM) and path and not is_remote(path):
+        unreadable = os.path.exists(path) and not os.access(path, os.R_OK)
+        writing = not unreadable and os.access(os.path.dirname(path) or os.curdir, os.X_OK)
+    remedy = "Check the free space and your permissions there, or choose another folder."
+    if error.filename2:
+        cause = f"it cannot be moved or copied to {error.filename2}"
+    elif writing and (path := path or os.fspath(written or "")):
+        cause = "it cannot be written"
+    elif path:
+        cause = "it cannot be read" if os.path.isfile(path) else "it cannot be opened"
+        remedy = "Check the path and your permissions."
+    else:
+        cause, remedy = "it was stopped by a system error", "Mend the cause, and run it again."
+    return SourceError.of(f"failed {task}", path or f"the {task}", f"{cause}: {reason}", remedy)

@@ -1,6 +1,8 @@
 import os
 import sys
+import uuid
 
+import fsspec
 import hypothesis
 import pytest
 
@@ -59,3 +61,12 @@ def shapes_dir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shapes")
     image_multilabel.build(helpers.DUMMY_DATA, data_dir=folder, workers=1)
     return folder
+
+
+@pytest.fixture
+def bucket():
+    if not os.environ.get("TEST_S3_SERVER"):
+        pytest.skip("no S3 server: .ci/run starts one on 127.0.0.1 and sets TEST_S3_SERVER")
+    name = f"team-{uuid.uuid4().hex}"
+    fsspec.filesystem("s3").mkdir(name)
+    return f"s3://{name}"

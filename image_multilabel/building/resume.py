@@ -46,7 +46,8 @@ class PieceFolder:
     def _drop_unusable(self) -> list[str]:
         """Deletes half-written pieces and those of other recipes, and returns the rest."""
         usable = []
-        for file in sorted(self.path.iterdir()):
+        # On an object store, a folder exists only once it holds a file.
+        for file in sorted(self.path.iterdir()) if self.path.is_dir() else ():
             if file.name.startswith(self._prefix):
                 usable.append(os.fspath(file))
             else:

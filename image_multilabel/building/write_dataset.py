@@ -2,7 +2,6 @@
 
 import functools
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -89,11 +88,11 @@ def finish(
 
 
 def with_new_metadata(built: Stored, info: Any, metadata: Metadata, folder: epath.Path) -> None:
-    """Makes `folder` the built version under a new `info`. Its shards are linked, not written."""
+    """Fills `folder` with all but the shards of the built version, under a new `info`."""
     folder.mkdir()
     unchanged = {name: built.sums[name] for name in built.shard_names}
-    for name in (*unchanged, manifest.FILE_NAME, stored.SKIPPED):
-        _link_or_copy(built.path / name, folder / name)
+    for name in (manifest.FILE_NAME, stored.SKIPPED):
+        (built.path / name).copy(folder / name)
     sharding.write_info(info, info.splits.values(), asdict(metadata), folder)
     _seal(built.location, folder, unchanged)
 
@@ -104,13 +103,3 @@ def _seal(location: Location, folder: epath.Path, known_sums: dict[str, str]) ->
         card.render(summary.summarize(Stored(location, folder))).encode()
     )
     integrity.write(folder, sums)
-
-
-def _link_or_copy(file: epath.Path, copy: epath.Path) -> None:
-    if storage.is_remote(file):
-        file.copy(copy)
-        return
-    try:
-        os.link(file, copy)
-    except OSError:  # The disk has no hard links.
-        shutil.copy2(file, copy)

@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from etils import epath
+
 from image_multilabel import settings, storage
 from image_multilabel.extract import containers, foreign, own, pickles
 from image_multilabel.extract.options import ExtractOptions
 from image_multilabel.extract.source_writer import Extracted, SourceWriter
-from image_multilabel.format import manifest
 from image_multilabel.problems import SourceError
 from image_multilabel.versions import location, stored
 from image_multilabel.versions.location import Location
@@ -36,20 +37,25 @@ def prepare(
 ) -> Extraction:
     if len(inputs) == 1 and _names_dataset(inputs[0], data_dir):
         version = stored.find(inputs[0], data_dir)
-        if (version.path / manifest.FILE_NAME).exists():
+        if stored.is_ours(version.path):
             return Extraction([], functools.partial(own.extract, version, ()))
         inputs = [os.fspath(version.path)]  # Some other TFDS dataset.
     paths: list[str] = []
     for given in inputs:
         if not (found := _files(given)):
+            if stored.is_ours(folder := storage.absolute(given)):
+                _version_in(folder).verify()
             _refuse_pickles(given)
             remedy = "Give TFRecord or .npz files, a folder of them, or one dataset's name."
             raise SourceError.of("bad path", given, "there are no record files here", remedy)
         paths += found
     paths = list(dict.fromkeys(paths))
     homes = {storage.absolute(path).parent for path in paths}
-    if len(homes) == 1 and ((home := homes.pop()) / manifest.FILE_NAME).exists():
-        version = Stored(Location(home.parent.parent, home.parent.name, None, home.name))
+    if len(homes) == 1 and stored.is_ours(home := homes.pop()):
+        version = _version_in(home)
+        version.check_description()
+        if any(storage.absolute(given) == home for given in inputs):
+            return Extraction([], functools.partial(own.extract, version, ()))
         if (shards := set(map(os.path.basename, paths))) <= version.sums.keys():
             return Extraction([], functools.partial(own.extract, version, shards))
     survey = foreign.look_at(paths, options)
@@ -67,11 +73,17 @@ def write(extraction: Extraction, target: Path) -> tuple[int, Extracted]:
         folder = SourceWriter(target)
         extracted = extraction.write(folder)
         folder.finish(extracted)
-    except BaseException:
+    except BaseException as error:
         for made in list(target.iterdir()) if existed else [target]:
             shutil.rmtree(made) if made.is_dir() else made.unlink()
+        if isinstance(error, OSError):
+            raise storage.explain(error, "extraction", target) from error
         raise
     return len(folder), extracted
+
+
+def _version_in(folder: epath.Path) -> Stored:
+    return Stored(Location(folder.parent.parent, folder.parent.name, None, folder.name))
 
 
 def _names_dataset(given: str, data_dir: storage.PathLike | None) -> bool:

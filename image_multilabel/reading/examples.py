@@ -13,13 +13,14 @@ from image_multilabel.versions.stored import Stored
 class Examples(Sequence[Example]):
     """Some rows of a version. Pickles small; each process opens the files for itself."""
 
-    def __init__(self, stored: Stored, rows: Sequence[int]) -> None:
+    def __init__(self, stored: Stored, rows: Sequence[int], fingerprint: str = "") -> None:
         self._stored = stored
         self._rows = rows
-        self._fingerprint = stored.metadata.fingerprint
+        self._fingerprint = fingerprint or stored.metadata.fingerprint
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Examples, (self._stored, self._rows)
+        # Unpickling reads no file: a pool would wait for ever for a worker that fails in it.
+        return Examples, (self._stored, self._rows, self._fingerprint)
 
     def __repr__(self) -> str:
         # Grain compares this when it restores a checkpoint, so it holds no address.
@@ -36,7 +37,7 @@ class Examples(Sequence[Example]):
 
     def __getitem__(self, index: int | slice) -> "Example | Examples":
         if isinstance(index, slice):
-            return Examples(self._stored, self._rows[index])
+            return Examples(self._stored, self._rows[index], self._fingerprint)
         record = self._stored.record(self._rows[operator.index(index)])
         example = self._stored.schema.decode(example_proto.parse(record))
         if self._stored.metadata.added_features:
@@ -47,4 +48,6 @@ class Examples(Sequence[Example]):
     def _added_features(self) -> Any:
         from image_multilabel.tfds_compat.features import AddedFeatures  # It imports TFDS.
 
-        return AddedFeatures.stored_in(self._stored.path, self._stored.metadata.added_features)
+        features = AddedFeatures.stored_in(self._stored.path, self._stored.metadata.added_features)
+        self._stored.check_description()
+        return features

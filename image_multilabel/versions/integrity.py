@@ -21,9 +21,12 @@ _LINE = re.compile(r"([0-9a-f]{64})  (\w[\w.-]{0,250})", re.ASCII)
 
 
 def write(folder: epath.Path, known: Mapping[str, str]) -> Sums:
-    """Returns the hashes. `known` holds those that need not be worked out again."""
+    """Returns the hashes. Those in `known` are listed as they are, wherever their files lie."""
     files = [path for path in folder.iterdir() if path.name != FILE_NAME]
-    sums = {path.name: known.get(path.name) or storage.sha256(path) for path in files}
+    sums = {
+        **known,
+        **{path.name: storage.sha256(path) for path in files if path.name not in known},
+    }
     lines = [f"{digest}  {name}\n" for name, digest in sorted(sums.items())]
     (folder / FILE_NAME).write_bytes("".join(lines).encode())
     return sums
@@ -37,6 +40,8 @@ def parse(data: bytes, where: object) -> Sums:
             cause = f"{quote(line)} is not a hash and the plain name of one more file"
             raise SourceError.of("damaged dataset", where, cause, RESTORE, number)
         sums[match[2]] = match[1]
+    if not data.endswith(b"\n"):
+        raise SourceError([damaged(where, "it is cut short")])
     return sums
 
 
@@ -68,6 +73,10 @@ def mismatches(
 
 def damaged(file: object, cause: str = "it is damaged: it does not have its hash") -> Problem:
     return Problem("damaged dataset", str(file), None, cause, RESTORE)
+
+
+def unlisted(folder: object, name: str) -> Problem:
+    return damaged(f"{folder}/{FILE_NAME}", f"it does not list {name}")
 
 
 def missing(file: object) -> Problem:

@@ -11,6 +11,7 @@ from etils import epath
 
 from image_multilabel import settings, storage
 from image_multilabel.problems import NotFoundError, quote
+from image_multilabel.versions import integrity
 
 INFO = "dataset_info.json"
 FEATURES = "features.json"
@@ -100,7 +101,7 @@ class Location(NamedTuple):
 
 
 def find(reference: str, data_dir: storage.PathLike | None, *, broken_too: bool) -> Location:
-    root, wanted = data_dir_or_default(data_dir), Reference.parse(reference)
+    root, wanted = storage.reachable(data_dir_or_default(data_dir)), Reference.parse(reference)
     dataset = root / wanted.name
     if not (built := versions_by_config(dataset, broken_too=broken_too)):
         raise NotFoundError.among("dataset", wanted.name, root, dataset_names(root))
@@ -120,11 +121,16 @@ def is_built(path: epath.Path) -> bool:
     return bool((path / INFO).exists() and (path / FEATURES).exists())
 
 
+def _was_built(path: epath.Path) -> bool:
+    return is_built(path) or bool((path / integrity.FILE_NAME).exists())
+
+
 def versions_by_config(dataset: epath.Path, *, broken_too: bool = False) -> VersionsByConfig:
+    counts = _was_built if broken_too else is_built
     configs = filter(settings.CONFIG_NAME.fullmatch, _names_in(dataset))
     homes = {None: dataset} | {config: dataset / config for config in configs}
     found = {
-        config: [v for v in in_order(_names_in(home)) if broken_too or is_built(home / v)]
+        config: [v for v in in_order(_names_in(home)) if counts(home / v)]
         for config, home in homes.items()
     }
     return {config: versions for config, versions in found.items() if versions}

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
@@ -11,6 +12,7 @@ import filelock
 from etils import epath
 
 from image_multilabel import progress, storage
+from image_multilabel.versions import store_swap
 
 _LEFTOVER = re.compile(r"(incomplete|replaced)\.(?:\w+_)?(\d+\.\d+\.\d+)")
 
@@ -30,20 +32,31 @@ def workspace(target: epath.Path) -> Iterator[epath.Path]:
         scratch = home / f"incomplete.{uuid.uuid4().hex[:8]}_{target.name}"
         scratch.mkdir(parents=True)
         try:
+            if storage.is_remote(scratch):  # There, making a folder proves no right to write.
+                (scratch / "started").write_bytes(b"")
             yield scratch
         finally:
-            scratch.rmtree(missing_ok=True)
+            with suppress(OSError):  # It must not hide a failure, and the next build clears up.
+                scratch.rmtree(missing_ok=True)
             with suppress(OSError):  # It stays unless it is empty.
                 os.rmdir(home)
 
 
-def swap_in(finished: epath.Path, target: epath.Path) -> None:
-    """Call it inside `workspace`."""
+def swap_in(finished: epath.Path, target: epath.Path, kept: Collection[str] = ()) -> None:
+    """Makes `target` hold the files of `finished`, and those of its own that `kept` names.
+
+    Call it inside `workspace`.
+    """
+    replaced = target.parent / f"replaced.{target.name}"
+    if storage.is_remote(target):
+        store_swap.swap(finished, target, replaced, kept)
+        return
     if not target.exists():
         finished.rename(target)
         return
     _flush(finished)
-    replaced = target.parent / f"replaced.{target.name}"
+    for name in kept:
+        _link_or_copy(target / name, finished / name)
     target.rename(replaced)
     try:
         finished.rename(target)
@@ -72,7 +85,10 @@ def _clear_leftovers(target: epath.Path) -> None:
         if owner != target and storage.is_remote(target):
             continue
         held = nullcontext() if owner == target else lock(owner, wait=False)
-        with suppress(filelock.Timeout, PermissionError, FileNotFoundError), held:
+        # What is left of this version's own swap must be settled before another begins.
+        must_settle = owner == target and match[1] == "replaced" and storage.is_remote(target)
+        excused = () if must_settle else (filelock.Timeout, PermissionError, FileNotFoundError)
+        with suppress(*excused), held:
             if match[1] == "replaced":
                 _settle(path, owner)
             else:
@@ -81,7 +97,9 @@ def _clear_leftovers(target: epath.Path) -> None:
 
 def _settle(replaced: epath.Path, target: epath.Path) -> None:
     """Drops the old data if the new is in place, and else puts it back."""
-    if not target.exists():
+    if storage.is_remote(target):
+        store_swap.settle(replaced, target)
+    elif not target.exists():
         replaced.rename(target)
     elif os.path.islink(replaced):  # What it points to is not ours to delete.
         os.unlink(replaced)
@@ -91,8 +109,19 @@ def _settle(replaced: epath.Path, target: epath.Path) -> None:
 
 def _flush(folder: epath.Path) -> None:
     """The new data must survive a power cut before the old is deleted."""
-    if storage.is_remote(folder):
-        return
     for path in folder.iterdir():
-        with open(path, "rb+") as file:
-            os.fsync(file.fileno())
+        _flush_file(path)
+
+
+def _flush_file(path: epath.Path) -> None:
+    with storage.naming(path), open(path, "rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _link_or_copy(file: epath.Path, copy: epath.Path) -> None:
+    try:
+        os.link(file, copy)
+    except OSError:  # The disk has no hard links.
+        shutil.copyfile(file, copy)
+        _flush_file(copy)
+        shutil.copystat(file, copy)

@@ -20,7 +20,7 @@ class StoreFolder(NamedTuple):
     @classmethod
     def at(cls, url: storage.PathLike) -> Self:
         url = os.fspath(url)
-        if not storage.is_remote(url):
+        if not storage.is_remote(url) or url.startswith("file:"):
             return cls(LocalFileSystem(), os.fspath(storage.absolute(url)))
         try:
             filesystem, path = fsspec.url_to_fs(url)

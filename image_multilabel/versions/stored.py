@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -24,36 +25,55 @@ SKIPPED = "skipped.jsonl"
 CARD = "README.md"
 SHARD_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 REQUIRED = (INFO, FEATURES, METADATA, SKIPPED, CARD, manifest.FILE_NAME)
+REPLACED = "the version was replaced since it was opened"
+OPEN_AGAIN = "Open it again to read the new data."
 
 
 class Stored:
     """One version's folder. Each file is checked against its hash as it is read.
 
+    Once it has read anything, it and its pickled copies refuse the files of other data.
+
     Args:
         location: The version.
         path: Its folder, if that is not where `location` says: while it is still aside.
+        identity: The hash that its manifest must have. By default, the one that it has at first.
     """
 
-    def __init__(self, location: Location, path: epath.Path | None = None) -> None:
+    def __init__(
+        self, location: Location, path: epath.Path | None = None, identity: str | None = None
+    ) -> None:
         self.location = location
         self.path = path or location.path
         self.full_name = location.full_name
+        self._identity = identity
         self._shards = ShardReader()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stored, (self.location, self.path)
+        return Stored, (self.location, self.path, self._identity)
 
     @cached_property
     def sums(self) -> integrity.Sums:
+        return self.current_sums()
+
+    def current_sums(self) -> integrity.Sums:
+        """SHA256SUMS as it is now. Raises SourceError if it is that of other data."""
         file = self.path / integrity.FILE_NAME
-        if not file.exists() and not (self.path / manifest.FILE_NAME).exists():
+        if not (self._identity or file.exists() or is_ours(self.path)):
             raise SourceError.of(
                 "foreign dataset",
                 self.path,
                 "this dataset was not built by image_multilabel",
                 "Read it with tfds.load. To build yours, choose another `name` or `version`.",
             )
-        return integrity.parse(self._bytes(integrity.FILE_NAME), file)
+        sums = integrity.parse(self._bytes(integrity.FILE_NAME), file)
+        # The manifest holds every record's checksum, and a new description leaves it as it is.
+        if not (identity := sums.get(manifest.FILE_NAME)):
+            raise SourceError([integrity.unlisted(self.path, manifest.FILE_NAME)])
+        if self._identity not in (None, identity):
+            raise SourceError.of("replaced dataset", self.full_name, REPLACED, OPEN_AGAIN)
+        self._identity = identity
+        return sums
 
     @cached_property
     def metadata(self) -> Metadata:
@@ -111,10 +131,10 @@ class Stored:
         place = self.place(row)
         if record := self._shards.read(place):
             return record
+        self.current_sums()
         if not epath.Path(place.path).exists():
             raise SourceError([integrity.missing(place.path)])
-        number = place.number + 1
-        cause = f"record {number} is damaged, or the version was replaced since it was opened"
+        cause = f"record {place.number + 1} is damaged"
         raise SourceError([integrity.damaged(place.path, cause)])
 
     @cached_property
@@ -130,6 +150,25 @@ class Stored:
         if problems:
             raise SourceError(problems.values())
         check_listing(self.sums, self.info, self.path)
+
+    def check_description(self) -> None:
+        """Raises SourceError unless the small files that TFDS loads a dataset by are whole."""
+        for name in (INFO, FEATURES, METADATA, *(n for n in self.sums if n.endswith(".txt"))):
+            self._checked(name)
+        check_listing(self.sums, self.info, self.path)
+
+    def check_shard_sizes(self) -> None:
+        """A quick look at TFRecord shards, which names those that are cut, zeroed or missing."""
+        expected = sum(int(split["numBytes"]) for split in self.info["splits"])
+        expected += tfrecord.FRAME_BYTES * sum(map(len, self.splits.values()))
+        found = 0
+        for path in map(self.shard_path, self.shard_names):
+            with suppress(FileNotFoundError), storage.open_file(path, "rb", 0) as file:
+                if tfrecord.is_header(file.read(tfrecord.HEADER_BYTES)):
+                    found += storage.size(path)
+        if found != expected:
+            self.current_sums()
+            self.verify()
 
     def check_manifest(self) -> None:
         """For one that came from elsewhere: it must point into this version's shards alone."""
@@ -149,14 +188,21 @@ class Stored:
             raise SourceError([integrity.missing(self.path / name)]) from None
 
     def _checked(self, name: str) -> bytes:
-        expected = self.sums.get(name)
+        if name not in self.sums:
+            raise SourceError([integrity.unlisted(self.path, name)])
         data = self._bytes(name)
-        if hashlib.sha256(data).hexdigest() != expected:
+        digest = hashlib.sha256(data).hexdigest()
+        if digest != self.sums[name] and digest != self.current_sums().get(name):
             raise SourceError([integrity.damaged(self.path / name)])
         return data
 
     def _json(self, name: str) -> dict[str, Any]:
         return dict(json.loads(self._checked(name)))
+
+
+def is_ours(folder: epath.Path) -> bool:
+    """Whether image_multilabel built this folder, even if it has lost a file since."""
+    return any((folder / name).exists() for name in (manifest.FILE_NAME, SKIPPED))
 
 
 def shard_names(info: dict[str, Any]) -> list[str]:
@@ -171,8 +217,7 @@ def shard_names(info: dict[str, Any]) -> list[str]:
 def check_listing(sums: integrity.Sums, info: dict[str, Any], where: object) -> None:
     """The hashes must cover every file that a reader will open."""
     if unlisted := [name for name in (*REQUIRED, *shard_names(info)) if name not in sums]:
-        file = f"{where}/{integrity.FILE_NAME}"
-        raise SourceError(integrity.damaged(file, f"it does not list {name}") for name in unlisted)
+        raise SourceError(integrity.unlisted(where, name) for name in unlisted)
 
 
 def write_skipped(folder: epath.Path, problems: Iterable[Problem]) -> None:
@@ -181,5 +226,15 @@ def write_skipped(folder: epath.Path, problems: Iterable[Problem]) -> None:
 
 
 def find(reference: str, data_dir: storage.PathLike | None, *, broken_too: bool = False) -> Stored:
-    """The built version that "name", "name:1.0.0" or "name/config:1.*.*" stands for."""
-    return Stored(location.find(reference, data_dir, broken_too=broken_too))
+    """The built version that "name", "name:1.0.0" or "name/config:1.*.*" stands for.
+
+    Damage to its description is an error, unless `broken_too`.
+    """
+    place = None
+    if storage.is_remote(location.data_dir_or_default(data_dir)) and not broken_too:
+        with suppress(NotFoundError):  # There, a version that lacks a file may be on its way in.
+            place = location.find(reference, data_dir, broken_too=False)
+    version = Stored(place or location.find(reference, data_dir, broken_too=True))
+    if not broken_too and is_ours(version.path):
+        version.check_description()
+    return version

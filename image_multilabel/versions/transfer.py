@@ -74,10 +74,15 @@ def _versions_by_config(dataset: StoreFolder) -> dict[str | None, list[str]]:
         name: dataset / name for name in dataset.names() if settings.CONFIG_NAME.fullmatch(name)
     }
     found = {
-        config: [v for v in location.in_order(home.names()) if (home / v).is_loadable]
+        config: [v for v in location.in_order(home.names()) if _was_finished(home / v)]
         for config, home in homes.items()
     }
     return {config: versions for config, versions in found.items() if versions}
+
+
+def _was_finished(version: StoreFolder) -> bool:
+    """On a disk a version arrives whole, so one that lacks a file is damaged, not unfinished."""
+    return version.is_loadable or (version.is_local and integrity.FILE_NAME in version.names())
 
 
 def _copy_default_config(content: bytes, dataset: StoreFolder, share: bool) -> None:
@@ -121,9 +126,13 @@ def _inspect(folder: StoreFolder, reference: Reference) -> _Original:
     sums = integrity.parse(sums_file, folder / integrity.FILE_NAME)
     described = {}
     for file in (INFO, FEATURES, METADATA):
-        described[file] = folder.read(file) or b""
-        if hashlib.sha256(described[file]).hexdigest() != sums.get(file):
+        if file not in sums:
+            raise SourceError([integrity.unlisted(folder, file)])
+        if (content := folder.read(file)) is None:
+            raise SourceError([integrity.missing(folder / file)])
+        if hashlib.sha256(content).hexdigest() != sums[file]:
             raise SourceError([integrity.damaged(folder / file)])
+        described[file] = content
     try:
         info = json.loads(described[INFO])
         metadata = Metadata.parse(json.loads(described[METADATA]), folder)

@@ -1,6 +1,7 @@
 """A build from start to end."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any
 
 from etils import epath
 
-from image_multilabel import console
+from image_multilabel import console, storage
 from image_multilabel.building import (
     describe,
     generation,
@@ -33,7 +34,7 @@ from image_multilabel.images.normalize import codec_versions
 from image_multilabel.problems import Problem, SourceError, count
 from image_multilabel.problems import describe as describe_problems
 from image_multilabel.tfds_compat import sharding
-from image_multilabel.versions import checksums, fingerprint, location, staging, summary
+from image_multilabel.versions import checksums, fingerprint, location, staging, stored, summary
 from image_multilabel.versions.fingerprint import Snapshot
 from image_multilabel.versions.location import Location
 from image_multilabel.versions.stored import Stored
@@ -48,7 +49,7 @@ def run(builder: Any, request: BuildRequest) -> None:
     with (
         console.showing_progress(),
         _disk_errors(request),
-        staging.workspace(target.path) as scratch,
+        _workspace(request) as scratch,
         _runner(request, scratch) as runner,
         ExitStack() as held,
     ):
@@ -59,6 +60,8 @@ def run(builder: Any, request: BuildRequest) -> None:
             return
         version_checks.refuse_source_in_target(planned, target.path)
         build = _Build(builder, request, hooks.of(builder), scratch, runner)
+        if stored.is_ours(target.path) and not request.overwrites:
+            Stored(target).check_description()
         built = version_checks.version_to_honour(request)
         if built and not planned.will_fail:
             planned, outcome = build.confirm(planned, built)
@@ -119,7 +122,11 @@ class _Build:
         planned = plan_build.hashed(planned, self.runner)
         if self.hooks.digest:  # Only running them tells what they give.
             pieces = PieceFolder(self.scratch / "pieces", self._recipe_id(planned))
-            generated = self._generate(planned, pieces, [built.location], None)
+            request = self.request
+            if not request.download_dir.exists():  # TFDS would make it, and may not be allowed to.
+                request = replace(request, download_dir=self.scratch / "downloads")
+            checking = replace(self, request=request)
+            generated = checking._generate(planned, pieces, [built.location], None)
             unreadable, snapshot = generated.records.unreadable, generated.snapshot
         else:
             unreadable, snapshot = self._without_hooks(planned, built)
@@ -158,7 +165,7 @@ class _Build:
         info = sharding.with_credits(self.builder, built.path, generation.credits(settings, None))
         described = replace(built.metadata, settings=describe.public_settings(settings))
         write_dataset.with_new_metadata(built, info, described, folder)
-        staging.swap_in(folder, built.path)
+        staging.swap_in(folder, built.path, kept=built.shard_names)
 
     def _generate(
         self, planned: PlannedBuild, pieces: PieceFolder, earlier: list[Location], cap: int | None
@@ -227,6 +234,19 @@ class _Build:
 
 
 @contextmanager
+def _workspace(request: BuildRequest) -> Iterator[epath.Path]:
+    """A scratch folder beside the version, or a temporary one to confirm a read-only version."""
+    with ExitStack() as held:
+        try:
+            scratch = held.enter_context(staging.workspace(request.location.path))
+        except OSError:
+            if request.updates_metadata or not version_checks.version_to_honour(request):
+                raise
+            scratch = epath.Path(held.enter_context(tempfile.TemporaryDirectory()))
+        yield scratch
+
+
+@contextmanager
 def _runner(request: BuildRequest, scratch: epath.Path) -> Iterator[Runner]:
     if request.on_beam:
         from image_multilabel.building.beam_runner import BeamRunner  # Beam is slow to import.
@@ -255,10 +275,4 @@ def _disk_errors(request: BuildRequest) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        in_source = str(error.filename).startswith(os.fspath(request.source.folder))
-        raise SourceError.of(
-            "failed build",
-            error.filename if in_source else request.location.data_dir,
-            f"it cannot be written: {error.strerror or error}",
-            "Check the free space and your permissions there, or choose another folder.",
-        ) from error
+        raise storage.explain(error, "build", request.location.data_dir) from error

@@ -1,7 +1,6 @@
 import hashlib
 import os
 import stat
-import uuid
 
 import fsspec
 import pytest
@@ -11,15 +10,6 @@ from image_multilabel import Dataset, SourceError
 from image_multilabel.versions import transfer
 from image_multilabel.versions.store_folder import StoreFolder
 from tests.helpers import contents, edit, flip_byte, pets, run
-
-
-@pytest.fixture
-def bucket():
-    if not os.environ.get("TEST_S3_SERVER"):
-        pytest.skip("no S3 server: .ci/run starts one on 127.0.0.1 and sets TEST_S3_SERVER")
-    name = f"team-{uuid.uuid4().hex}"
-    fsspec.filesystem("s3").mkdir(name)
-    return f"s3://{name}"
 
 
 @pytest.fixture(params=["folder", "s3"])
