@@ -11,16 +11,17 @@ COUNTS = {"photos": 95_000, "tiny": 1_000_000}
 
 
 def repeated(spec):
-    """The photos, linked under more names. A build converts each name's file all the same."""
+    """The usual input, linked under more names. A build converts each name's file all the same."""
     if not (spec.folder / "dataset.toml").exists():
-        source = inputs.made(inputs.PHOTOS._replace(count=min(spec.count, inputs.PHOTOS.count)))
+        usual = inputs.BY_NAME[spec.name]
+        source = inputs.made(usual._replace(count=min(spec.count, usual.count)))
         header, *rows = (source / "labels.csv").read_text().splitlines()
         lines = [header]
         for number, row in zip(range(spec.count), itertools.cycle(rows)):
             name, flags = row.split(",", 1)
-            link = spec.folder / f"images/{number // 1000}/{number:07}.jpg"
+            link = spec.folder / f"images/{number // 1000}/{number:07}.{spec.ending}"
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.hardlink_to(source / f"images/{name}.jpg")
+            link.hardlink_to(source / f"images/{name}.{spec.ending}")
             lines.append(f"{link.parent.name}/{link.stem},{flags}")
         (spec.folder / "labels.csv").write_text("\n".join(lines))
         shutil.copy(source / "dataset.toml", spec.folder)
@@ -28,7 +29,7 @@ def repeated(spec):
 
 
 def build_and_report(spec):
-    folders.warm(source := repeated(spec) if spec.ending == "jpg" else inputs.made(spec))
+    folders.warm(source := repeated(spec))
     with folders.scratch() as out:
         found = our_build(source, out)
         print(f"{spec}: {found}, {spec.count / found.seconds:,.0f} a second", flush=True)
