@@ -26,7 +26,7 @@ with epy.lazy_imports():  # Each command pays only for what it uses, and --help 
     from image_multilabel.source import plan_checks, scaffold
     from image_multilabel.versions import diff as differences
     from image_multilabel.versions import fingerprint, location, stored, summary, transfer
-    from image_multilabel.views import text
+    from image_multilabel.views import catalogue, text
     from image_multilabel.workflows import check as checking
 
 app = typer.Typer(
@@ -55,7 +55,6 @@ DataDir = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")]
-Share = Annotated[float, typer.Option(min=0, max=1, help="The share of train to set aside.")]
 
 
 class LabelKind(enum.StrEnum):
@@ -71,8 +70,13 @@ def init(
     size: Annotated[
         int | None, typer.Option(min=1, help="Resize to this many pixels square.")
     ] = None,
-    val: Share = 0,
-    test: Share = 0,
+    val: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="The share to set aside for validation, such as 0.1."),
+    ] = 0,
+    test: Annotated[
+        float, typer.Option(min=0, max=1, help="The share to set aside for the final test.")
+    ] = 0,
     labels: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A label file. May be repeated.")
     ] = None,
@@ -155,6 +159,13 @@ def build(
         register_checksums=register_checksums,
         config=config,
     )
+
+
+@app.command("list")
+def list_datasets(data_dir: DataDir = None) -> None:
+    """List the built datasets: their configs, versions, examples and sizes."""
+    root = location.data_dir_or_default(data_dir)
+    print(catalogue.render(summary.of_all(root), str(root)))
 
 
 @app.command()

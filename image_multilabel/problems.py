@@ -70,7 +70,7 @@ def describe(problems: Collection[Problem], noun: str = "problem") -> str:
 
 def suggest(name: str, choices: Collection[str]) -> str:
     """Names the choice nearest to a mistyped name, and the choices."""
-    nearest = process.extractOne(
+    nearest = _ending_with(name, choices) or process.extractOne(
         name[:200],
         list(choices),
         scorer=fuzz.ratio,
@@ -79,6 +79,23 @@ def suggest(name: str, choices: Collection[str]) -> str:
     )
     guess = f"Did you mean {quote(nearest[0])}? " if nearest else ""
     return f"{guess}Choose from: {listing(choices, 20)}."
+
+
+def _ending_with(name: str, paths: Collection[str]) -> tuple[str] | None:
+    """The first path that ends with the name, or is what the name ends with, in whole parts."""
+    wanted = "/" + name.replace("\\", "/").casefold()
+    for path in paths:
+        own = f"/{path}".casefold()
+        if own.endswith(wanted) or wanted.endswith(own) or own.rpartition(".")[0].endswith(wanted):
+            return (path,)
+    return None
+
+
+def without_advice_to_skip(remedy: str) -> str:
+    """The remedy for a user to whom `on_error = "skip"` is no news, or no help."""
+    rest, advice, _ = remedy.partition(', or set on_error = "skip"')
+    first, comma, last = rest.rpartition(", ")
+    return f"{first}{', or ' if comma else ''}{last}." if advice else remedy
 
 
 def listing(items: Iterable[str], shown: int = 5) -> str:

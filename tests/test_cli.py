@@ -98,3 +98,25 @@ def test_a_mistake_gets_a_message_and_a_status(
 ):
     monkeypatch.chdir(pets(source).parent)
     assert told in command(*arguments, status=status)
+
+
+def test_list_shows_each_config_and_version_and_what_is_damaged(source, data_dir, build, command):
+    assert "no datasets" in command("list", "--data-dir", data_dir)
+    build(pets(source))
+    build(pets(source, 8, "[configs.4px]\nimages.size = 4"), version="2.0.0")
+    build(name="broken")
+    (data_dir / "broken/4px/1.0.0/metadata.json").write_text("{")
+    rows = [line.split() for line in command("list", "--data-dir", data_dir).splitlines()[1:]]
+    assert [row[:4] for row in rows[1:]] == [
+        ["pets:1.0.0", "6", "2", "10x12x3"],
+        ["pets/4px:2.0.0", "8", "2", "4x4x3"],
+    ]
+    assert rows[0][:2] == ["broken/4px:1.0.0", "damaged;"]
+
+
+def test_no_remedy_advises_the_skipping_that_is_set(source, command):
+    (pets(source, toml='on_error = "skip"') / "1.png").write_bytes(b"")
+    (source / "2.png").unlink()
+    printed = command("check", source)
+    assert "Add the image, or correct the row." in printed
+    assert "on_error" not in printed

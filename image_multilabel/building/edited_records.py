@@ -19,12 +19,11 @@ from image_multilabel.building.image_tasks import Recipe
 from image_multilabel.building.plan_build import PlannedBuild
 from image_multilabel.building.process_images import ImageStage
 from image_multilabel.building.runners import Runner
+from image_multilabel.format.manifest import NO_KEY
 from image_multilabel.format.record import RecordEncoder, Schema
 from image_multilabel.problems import Problem, SourceError, listing
 from image_multilabel.source.plan import PlannedImage
 from image_multilabel.tfds_compat.features import AddedFeatures, EncodingError
-
-_NO_KEY = bytes(32)
 
 
 class _Replacement(NamedTuple):
@@ -126,7 +125,7 @@ class EditedRecords:
         if row is not None and (image := self._unchanged_image(row, example["image"])):
             entry = self._stage.index[row]
             # A later build takes the source's size from this row, unless the key is withheld.
-            key = entry["key"].item() if size == (entry["height"], entry["width"]) else _NO_KEY
+            key = entry["key"].item() if size == (entry["height"], entry["width"]) else NO_KEY
             self._write(number, image, entry, size, added, key)
             return
         data = example_values.image_file(example["image"])
@@ -177,7 +176,7 @@ class EditedRecords:
                 for row, entry in zip(rows, index, strict=True):
                     number, _, size, added = self._replacements[row]
                     self._write(
-                        number, self._reader.image(piece, entry), entry, size, added, _NO_KEY
+                        number, self._reader.image(piece, entry), entry, size, added, NO_KEY
                     )
         cause = "as `_generate_examples` replaced it"
         return [problem._replace(cause=f"{cause}, {problem.cause}") for problem in stage.unreadable]

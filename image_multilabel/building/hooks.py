@@ -62,7 +62,7 @@ def _unpickle_transform(pickled: bytes) -> TransformHook:
 
 class Hooks(NamedTuple):
     digest: str | None = None
-    """Of their code. None if nothing is overridden."""
+    """Their names, and a hash of their code. None if nothing is overridden."""
     transform: TransformHook | None = None
     edits_examples: bool = False
 
@@ -85,7 +85,8 @@ def of(builder: Any) -> Hooks:
     if "_transform" in overridden:
         attributes = walker.attributes | {name: getattr(builder, name) for name in _IDENTITY}
         transform = TransformHook(type(builder), attributes, walker.modules)
-    return Hooks(walker.hexdigest(), transform, not set(_GENERATORS).isdisjoint(overridden))
+    digest = f"{' '.join(overridden)}: {walker.hexdigest()}"
+    return Hooks(digest, transform, not set(_GENERATORS).isdisjoint(overridden))
 
 
 def failure(what: str, error: Exception, image: str | None = None, file: str = "") -> Problem:

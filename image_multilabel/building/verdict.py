@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from image_multilabel.building.records import Records
-from image_multilabel.problems import Problem, count
+from image_multilabel.problems import Problem, count, without_advice_to_skip
 from image_multilabel.settings import ImageSettings, Settings
 from image_multilabel.source import plan_checks
 from image_multilabel.source.labelling import setting
@@ -23,6 +23,8 @@ class Verdict(NamedTuple):
 def judge(records: Records, settings: Settings) -> Verdict:
     plan = records.plan
     bad = [*plan.problems, *records.unreadable]
+    if settings.on_error == "skip":
+        bad = [problem._replace(remedy=without_advice_to_skip(problem.remedy)) for problem in bad]
     skipped, errors = (bad, []) if settings.on_error == "skip" else ([], bad)
     if not errors and (empty := plan_checks.empty_splits(plan)):
         skipped, errors = [], [*empty, *bad]

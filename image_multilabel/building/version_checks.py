@@ -1,6 +1,7 @@
 """A version means one thing: compares a build with what was built before."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 from etils import epath
@@ -98,7 +99,9 @@ def _version_taken(built: Stored, how: str) -> SourceError:
 
 def _in_brief(difference: diff.Difference) -> str:
     sections = difference.sections().items()
-    return "; ".join(f"{title} ({listing(lines, 2)})" for title, lines in sections)
+    return "; ".join(
+        f"{title} ({listing(lines, 2)})" if lines else title for title, lines in sections
+    )
 
 
 def moved_classes(plan: Plan, target: Location) -> list[Problem]:
@@ -113,12 +116,22 @@ def moved_classes(plan: Plan, target: Location) -> list[Problem]:
         return []
     if moved := diff.moved_classes(before, plan.class_names):
         steps = listing(f"{change['name']} {change['old']} -> {change['new']}" for change in moved)
-        order = list(dict.fromkeys([*before, *plan.class_names]))
-        line = f": classes = {toml_value(order)}" if len(order) <= 50 else ""
         cause = (
             f"classes have another index than in {lower[0].version}, so a model trained on that "
             f"will mix them up: {steps}"
         )
-        remedy = f"To keep the order, set `classes` under [labels]{line}"
+        remedy = _how_to_keep_the_order(before, plan.class_names)
         warnings.append(Problem("moved classes", target.full_name, None, cause, remedy))
     return warnings
+
+
+def _how_to_keep_the_order(before: Sequence[str], now: Sequence[str]) -> str:
+    """New classes take the places of removed ones, since an empty class would be no help."""
+    old, present = set(before), set(now)
+    new = (name for name in now if name not in old)
+    slots = [name if name in present else next(new, None) for name in before]
+    order = [*filter(None, slots), *new]
+    if diff.moved_classes(before, order):
+        return "Classes were removed, so no order keeps the rest. Look them up in `class_names`."
+    line = f": classes = {toml_value(order)}" if len(order) <= 50 else ", in `classes`."
+    return f"To keep the order, write it under [labels]{line}"

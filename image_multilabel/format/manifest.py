@@ -23,6 +23,8 @@ MEASURES = ("stored_height", "stored_width", "height", "width", "peak", "length"
 """The columns that are known once an image has been processed."""
 IMAGE_KEY = "image_key"
 """With hooks, the column that a later build finds a stored image by. Otherwise `sha256` is."""
+NO_KEY = bytes(32)
+"""The key of an image that no later build may reuse."""
 OTHER_FEATURES = "other_features_sha256"
 """Among `fields`, the hash of the added features that are not single numbers or text."""
 
@@ -102,6 +104,11 @@ def labels(table: pa.Table) -> Iterator[Labels[int]]:
     for positive, negative, unknown, rest_unknown, *scored in rows(table, *columns):
         scores = tuple((one["class"], one["score"]) for one in scored[0]) if scored else ()
         yield Labels(tuple(positive), tuple(negative), tuple(unknown), rest_unknown, scores)
+
+
+def has_replaced_images(table: pa.Table) -> bool:
+    """Whether a subclass stored other pixels, or another size, than some source file gave."""
+    return NO_KEY.hex() in table[IMAGE_KEY].to_pylist()
 
 
 def field_types(table: pa.Table) -> dict[str, type[Scalar]]:

@@ -51,6 +51,10 @@ class Metadata:
         return self.record_settings.get(HOOKS)
 
     @property
+    def has_transform(self) -> bool:
+        return "_transform" in (self.hooks or "")
+
+    @property
     def added_features(self) -> list[str]:
         return list(self.record_settings.get(ADDED_FEATURES, ()))
 

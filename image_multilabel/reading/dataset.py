@@ -2,7 +2,7 @@
 
 import itertools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ from image_multilabel.reading.examples import Examples
 from image_multilabel.versions import statistics, stored
 
 with epy.lazy_imports():  # They import TensorFlow, Jinja and matplotlib.
-    from image_multilabel.reading import batches, looking
+    from image_multilabel.reading import batches, looking, serving
     from image_multilabel.views import sheet
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class Dataset:
             raise ValueError(f"`size` must be 1 or more, not {size!r}")
         if not sides and self._stored.metadata.image_shape[0] is None:
             cause = "its images differ in size, and a batch needs one"
-            remedy = "Pass size=224, or build it with `size` under [images]."
+            remedy = "Pass size=224, or build it so that they have one size."
             raise SourceError.of("mixed sizes", self._stored.full_name, cause, remedy)
         return batches.pipeline(
             self._stored,
@@ -144,6 +144,18 @@ class Dataset:
     def examples(self, split: str = "train") -> Sequence[Example]:
         """A picklable sequence of dicts of NumPy values, for PyTorch, Grain or plain Python."""
         return Examples(self._stored, slices.rows(self._stored, split))
+
+    def preprocess(
+        self, file: "serving.ImageFile", *, transform: Callable[[Any], Any] | None = None
+    ) -> NDArray[Any]:
+        """The pixels that this dataset would hold for an image file, given its path or its bytes.
+
+        Args:
+            file: The image, in any format that a build reads.
+            transform: Stands in for the `_transform` of the subclass that built the dataset. It
+                takes the upright pixels at full size, and returns those to resize.
+        """
+        return self._preprocessor.pixels(file, transform)
 
     def show(
         self,
@@ -173,6 +185,16 @@ class Dataset:
             )
         chosen = rows[: _MOST_ON_A_SHEET if named else count].tolist()
         return sheet.draw(title, looking.thumbnails(self._stored, chosen, _SHEET_SIDE))
+
+    @cached_property
+    def _preprocessor(self) -> "serving.Preprocessor":
+        made = serving.Preprocessor(self._stored)
+        if made.other_codecs:
+            console.warn(
+                f"{self._stored.full_name} was built with other versions of "
+                f"{', '.join(made.other_codecs)}, so pixels may differ slightly from its own."
+            )
+        return made
 
     @cached_property
     def _rows(self) -> dict[str, int]:

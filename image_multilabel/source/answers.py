@@ -74,7 +74,9 @@ def _working(
             continue
         lines = {**so_far, **answer}
         try:
-            plan = read(with_lines(settings, lines))
+            if (trial := with_lines(settings, lines)) == settings:
+                continue
+            plan = read(trial)
         except UnsettledError as error:
             further = error.question.answers if follow_ups else ()
             yield from itertools.islice(_working(further, lines, settings, read, follow_ups - 1), 1)

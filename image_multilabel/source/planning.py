@@ -202,11 +202,12 @@ def _labelled_examples(
 
 def _refuse_shared_split(unlabelled: str, splits: Collection[str]) -> None:
     if unlabelled in splits:
+        other = "unlabelled" if "predict" in splits else "predict"
         raise SourceError.of(
             "bad setting",
             "dataset.toml",
             f"`unlabelled` names the split {unlabelled}, which has labelled images",
-            f"Give them a split of their own {setting('unlabelled', 'predict', 'splits')}",
+            f"Give them a split of their own {setting('unlabelled', other, 'splits')}",
         )
 
 

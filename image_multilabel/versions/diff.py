@@ -7,7 +7,10 @@ from typing import Any
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import count, listing
+from image_multilabel.versions import causes
 from image_multilabel.versions.fingerprint import Snapshot
+
+_MERGES_SHOWN = 8
 
 
 @dataclass
@@ -25,23 +28,50 @@ class Difference:
     classes_removed: list[str] = field(default_factory=list)
     classes_moved: list[dict[str, Any]] = field(default_factory=list)
     settings: list[dict[str, Any]] = field(default_factory=list)
+    classes_became: dict[str, str] = field(default_factory=dict)
+    """The removed classes that were renamed or merged, each with its successor."""
+    other_edits: list[str] = field(default_factory=list)
+    """The relabelled images that changes to whole classes do not explain."""
 
     def sections(self) -> dict[str, list[str]]:
-        """Each kind of change that there is, counted, with a line for each change."""
+        """Each kind of change that there is, counted, with a line for each change.
+
+        Where classes are gone, that comes first, in place of all the images that it relabelled.
+        """
+        edits = [_relabelling(change) for change in self.relabelled]
+        first = {}
+        if self.classes_removed:
+            other = set(self.other_edits)
+            pairs = zip(self.relabelled, edits, strict=True)
+            first[self._causes()] = [edit for change, edit in pairs if change["filename"] in other]
         kinds = [
             ("image", "added", self.added),
             ("image", "removed", self.removed),
             ("image", "changed", self.changed),
-            ("image", "relabelled", [_relabelling(change) for change in self.relabelled]),
+            ("image", "relabelled", [] if first else edits),
             ("image", "moved to another split", [_step(c, "filename") for c in self.moved]),
             ("image", "with other kept fields", self.fields_changed),
             ("image", "with other scores", self.scores_changed),
-            ("class", "added", self.classes_added),
-            ("class", "removed", self.classes_removed),
+            ("class", "added", [] if first else self.classes_added),
             ("class", "moved to another index", [_step(c, "name") for c in self.classes_moved]),
             ("setting", "changed", [_step(change, "name") for change in self.settings]),
         ]
-        return {f"{count(len(lines), noun)} {verb}": lines for noun, verb, lines in kinds if lines}
+        rest = {f"{count(len(lines), noun)} {verb}": lines for noun, verb, lines in kinds if lines}
+        return first | rest
+
+    def _causes(self) -> str:
+        """Such as "desert, mountains became land; trees removed; 2 other edits"."""
+        sources: dict[str, list[str]] = {}
+        for name, successor in self.classes_became.items():
+            sources.setdefault(successor, []).append(name)
+        merges = [f"{listing(names)} became {listing([new])}" for new, names in sources.items()]
+        if len(merges) > _MERGES_SHOWN:
+            merges[_MERGES_SHOWN:] = [count(len(merges) - _MERGES_SHOWN, "more renaming")]
+        removed = [name for name in self.classes_removed if name not in self.classes_became]
+        added = [name for name in self.classes_added if name not in sources]
+        rest = {f"{listing(removed)} removed": removed, f"{listing(added)} added": added}
+        rest[count(len(self.other_edits), "other edit")] = self.other_edits
+        return "; ".join([*merges, *(words for words, names in rest.items() if names)])
 
 
 def compare(old: Snapshot, new: Snapshot) -> Difference:
@@ -75,6 +105,9 @@ def compare(old: Snapshot, new: Snapshot) -> Difference:
         if repr(old_fields) != repr(fields):  # As text, NaN equals NaN.
             difference.fields_changed.append(name)
     difference.removed += before
+    edits, gone = difference.relabelled, difference.classes_removed
+    became = difference.classes_became = causes.successors(edits, gone)
+    difference.other_edits = causes.unexplained(edits, became, gone, difference.classes_added)
     return difference
 
 

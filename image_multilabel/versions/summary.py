@@ -2,8 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from etils import epath
+
 from image_multilabel.format.record import ImageShape
-from image_multilabel.problems import Problem
+from image_multilabel.problems import Problem, SourceError
+from image_multilabel.versions import location
 from image_multilabel.versions.stored import Stored
 
 
@@ -77,3 +80,19 @@ def summarize(stored: Stored) -> Summary:
         warnings=metadata.warnings,
         skipped=stored.skipped,
     )
+
+
+def of_all(data_dir: epath.Path) -> dict[str, Summary | Problem]:
+    """Every version in a data_dir by its full name, or what keeps it from being summarised."""
+    found: dict[str, Summary | Problem] = {}
+    for name in location.dataset_names(data_dir):
+        for config, versions in location.versions_by_config(
+            data_dir / name, broken_too=True
+        ).items():
+            for version in versions:
+                stored = Stored(location.Location(data_dir, name, config, version))
+                try:
+                    found[stored.full_name] = summarize(stored)
+                except SourceError as error:
+                    found[stored.full_name] = error.problems[0]
+    return found

@@ -78,8 +78,8 @@ def info(summary: Summary) -> str:
     ]
     parts = [
         "\n".join(heading),
-        _table([["split", "examples", "size"], *splits]),
-        _table([["class", *summary.labelled_splits], *classes]),
+        table([["split", "examples", "size"], *splits]),
+        table([["class", *summary.labelled_splits], *classes]),
     ]
     if summary.warnings:
         parts.append("\n".join(["Warnings:", *(f"  {line}" for line in summary.warnings[:20])]))
@@ -120,7 +120,7 @@ def size(number: float) -> str:
     return f"{number:.3g} TB"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
+def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [min(60, max(map(len, column))) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
