@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import uuid
 
@@ -70,3 +71,10 @@ def bucket():
     name = f"team-{uuid.uuid4().hex}"
     fsspec.filesystem("s3").mkdir(name)
     return f"s3://{name}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible_children():
+    """A shell makes its background jobs ignore Ctrl-C, and the commands we start would too."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -109,10 +109,9 @@ def test_the_builder_names_what_tfds_cannot_read(whole, version, data_dir, name,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("harm", ["cut", "zeroed", "missing"])
-@pytest.mark.parametrize("name", FILES)
-def test_the_tfds_command(whole, version, data_dir, name, harm):
-    HARMS[harm](version / name)
+def test_the_tfds_command(whole, version, data_dir):
+    """The file that TFDS itself reads first. The others take the same way as in our command."""
+    HARMS["cut"](version / (name := "dataset_info.json"))
     build = "tfds", "build", f"image_multilabel/source={whole / 'source'}"
     options = "--imports", "image_multilabel", "--data_dir", data_dir
     errors = run(*build, *options, status=1).stderr
