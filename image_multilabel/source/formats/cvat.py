@@ -65,8 +65,11 @@ def _read_file(file: LabelFile, context: Context) -> LabelsRead:
 
 
 def _labels(image: Element, classes: tuple[str, ...], file: str) -> Labels[str] | Problem:
-    names = {tidy(mark.get("label", "")) for mark in image if mark.get("outside") != "1"}
-    names.discard("")
+    marks = (mark for mark in image if "label" in mark.attrib and mark.get("outside") != "1")
+    names = {tidy(mark.attrib["label"]) for mark in marks}
+    if "" in names:
+        cause = f"{quote(image.get('name', ''))} has a tag or shape whose label is empty"
+        return Problem("bad row", file, None, cause, xml_files.EXPORT_AGAIN)
     if classes and (strays := names.difference(classes)):
         cause = f"{quote(image.get('name', ''))} has {quote(min(strays))}, which is not in <labels>"
         return Problem("bad row", file, None, cause, xml_files.EXPORT_AGAIN)

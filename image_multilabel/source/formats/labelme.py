@@ -66,5 +66,7 @@ def _labels(document: dict[str, Any]) -> Labels[str]:
     if flags.get(_IGNORE):
         return Labels(rest_unknown=True)
     positive = {tidy(shape["label"]) for shape in shapes} | set(filter(flags.get, flags))
+    if "" in positive:
+        raise KeyError("label")
     negative = flags.keys() - positive
     return Labels(tuple(sorted(positive - _NO_CLASS)), tuple(sorted(negative - _NO_CLASS)))

@@ -83,10 +83,12 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
     configs = list(map(yolo_config.read, config_files))
     by_naming: dict[LabelFile | None, list[LabelFile]] = defaultdict(list)
     in_use: dict[LabelFile, Config] = {}
+    with_names = yolo_config.ConfigsByFolder(config for config in configs if config.names)
+    with_splits = yolo_config.ConfigsByFolder(config for config in configs if config.splits)
     for folder, group in sidecars.by_folder(own, "txt").items():
-        naming = yolo_config.naming(folder, configs)
+        naming = yolo_config.naming(with_names.governing(folder))
         by_naming[naming.file if naming else None] += group
-        governing = yolo_config.governing(folder, [config for config in configs if config.splits])
+        governing = with_splits.governing(folder)
         in_use |= {config.file: config for config in [*governing, naming] if config}
 
     finder = SplitFinder([*files, *sidecars.rest_of_tree(files, context)], context)

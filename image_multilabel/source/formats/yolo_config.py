@@ -115,19 +115,24 @@ def _splits(document: Mapping[str, Any]) -> dict[str, list[str]]:
     return splits
 
 
-def governing(folder: str, configs: Sequence[Config]) -> list[Config]:
-    """The configs in a folder of labels and above it; failing those, all."""
-    above = [one for one in configs if _is_within(folder, sidecars.folder_of(one.file.name))]
-    return above or list(configs)
+class ConfigsByFolder:
+    """Finds the configs that apply to a folder, however many folders have one of their own."""
+
+    def __init__(self, configs: Iterable[Config]) -> None:
+        self._all = list(configs)
+        self._by_folder: dict[str, list[Config]] = defaultdict(list)
+        for config in self._all:
+            self._by_folder[sidecars.folder_of(config.file.name)].append(config)
+
+    def governing(self, folder: str) -> list[Config]:
+        """The configs in a folder of labels and above it; failing those, all."""
+        parts = folder.split("/") if folder else []
+        paths = ("/".join(parts[:depth]) for depth in range(len(parts) + 1))
+        return [config for path in paths for config in self._by_folder.get(path, ())] or self._all
 
 
-def _is_within(folder: str, ancestor: str) -> bool:
-    return not ancestor or f"{folder}/".startswith(f"{ancestor}/")
-
-
-def naming(folder: str, configs: Sequence[Config]) -> Config | None:
-    """The config that names the ids in a folder of labels. Several must agree."""
-    candidates = governing(folder, [config for config in configs if config.names])
+def naming(candidates: Sequence[Config]) -> Config | None:
+    """Of the configs that govern a folder, the one that names its ids. They must agree."""
     fullest = max(candidates, key=lambda config: len(config.names), default=None)
     for other in candidates:
         if fullest and not other.names.items() <= fullest.names.items():
