@@ -57,7 +57,7 @@ def _row(names: dict[str, str], image: str, entry: dict[str, Any]) -> LabelRow |
     if ids == [-1]:
         return None
     if (
-        len(ids) == len(names) > 2
+        len(ids) == len(names) > len(set(ids))
         and all(one in (0, 1) for one in ids)
         and "instances" not in entry
     ):
