@@ -1,23 +1,17 @@
-"""dataset.toml, as frozen and validated Settings."""
+"""The keys of dataset.toml, their defaults and their rules."""
 
 import math
-import os
 import re
-import tomllib
 import unicodedata
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
-import tomlkit
-from etils import epath
 from PIL import ImageColor
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt
 
-from image_multilabel import limits, storage
-from image_multilabel.problems import NotFoundError, Problem, SourceError, quote, suggest
+from image_multilabel import limits
+from image_multilabel.problems import quote
 
-FILE_NAME = "dataset.toml"
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 VERSION = re.compile(r"(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)")
 CONFIG_NAME = re.compile(
@@ -28,9 +22,6 @@ SPLIT_SYNONYMS = {
     **dict.fromkeys(["validation", "val", "valid", "validate", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-
-# tomllib takes quadratic time and memory for a key of many parts.
-_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){{{limits.SETTINGS_DEPTH}}}""")
 
 Meaning = Literal["positive", "negative", "unknown"]
 
@@ -90,11 +81,11 @@ _Split = Annotated[str, AfterValidator(split_name)]
 _Side = Annotated[StrictInt, Field(ge=1, le=limits.IMAGE_SIDE)]
 
 
-class _Section(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
+class Section(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     pass
 
 
-class ImageSettings(_Section, frozen=True):
+class ImageSettings(Section, frozen=True):
     paths: Annotated[_Paths, Field(min_length=1)] = (".",)
     size: tuple[_Side, _Side] | None = None
     fit: Literal["stretch", "crop", "pad", "inside"] = "stretch"
@@ -140,12 +131,12 @@ class ImageSettings(_Section, frozen=True):
         return self.model_dump(mode="json", include=keys)
 
 
-class Join(_Section, frozen=True):
+class Join(Section, frozen=True):
     file: str
     on: _Name
 
 
-class LabelSettings(_Section, frozen=True):
+class LabelSettings(Section, frozen=True):
     layout: _Name | None = None
     files: _Paths = ()
     image_column: _Text | None = None
@@ -192,11 +183,11 @@ class LabelSettings(_Section, frozen=True):
         return self
 
 
-class GroupPattern(_Section, frozen=True):
+class GroupPattern(Section, frozen=True):
     pattern: _Regex
 
 
-class SplitSettings(_Section, frozen=True):
+class SplitSettings(Section, frozen=True):
     fractions: dict[_Split, Annotated[float, Field(gt=0, le=1)]] = {}
     group_by: GroupPattern | _Name | None = None
     column: _Name | None = None
@@ -220,7 +211,7 @@ class SplitSettings(_Section, frozen=True):
         return self
 
 
-class ConfigSettings(_Section, frozen=True):
+class ConfigSettings(Section, frozen=True):
     """One `[configs.NAME]`: the same images, labels and splits, stored in another way."""
 
     description: str | None = None
@@ -234,7 +225,7 @@ class ConfigSettings(_Section, frozen=True):
         return images
 
 
-class Settings(_Section, frozen=True):
+class Settings(Section, frozen=True):
     name: str
     version: str = "1.0.0"
     description: str = ""
@@ -274,189 +265,8 @@ class Settings(_Section, frozen=True):
         return f"{self.name}:{self.version}"
 
 
-class Source(NamedTuple):
-    """A folder, the settings for it, and the DataFrame that stands in for its label files."""
-
-    folder: epath.Path
-    settings: Settings
-    table: Any = None
-    file: epath.Path | None = None
-    """The .toml file, if there is one."""
-    config: str | None = None
-    """The config that `settings` were worked out for."""
-
-    def for_config(self, name: str | None) -> "Source":
-        """The source with one config's settings applied. Without a name, the first config's."""
-        configs = self.settings.configs
-        if (name := name or self.config or next(iter(configs), None)) is None:
-            return self
-        if name not in configs:
-            raise NotFoundError.among("config", name, FILE_NAME, configs)
-        own = configs[name]
-        images = {key: getattr(own.images, key) for key in own.images.model_fields_set}
-        changes: dict[str, Any] = {"images": self.settings.images.model_copy(update=images)}
-        if own.description is not None:
-            changes["description"] = own.description
-        return self._replace(settings=self.settings.model_copy(update=changes), config=name)
-
-    def each_config(self, only: str | None = None) -> list["Source"]:
-        """One source for each dataset that is to be built: every config, or `only` that one."""
-        names = [only] if only or not self.settings.configs else list(self.settings.configs)
-        return [self.for_config(name) for name in names]
-
-
-def locate(source: storage.PathLike) -> tuple[epath.Path, epath.Path]:
-    """The folder and the settings file that a folder or a .toml file stands for."""
-    path = storage.reachable(storage.absolute(source))
-    if path.suffix == ".toml" and not path.is_dir():
-        return path.parent, path
-    return path, path / FILE_NAME
-
-
-def load(
-    source: storage.PathLike,
-    *,
-    defaults: Mapping[str, Any] | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    table: Any = None,
-) -> Source:
-    """Reads a source's settings. The file wins over `defaults`, and `overrides` over the file."""
-    folder, file = locate(source)
-    if not folder.is_dir() or not storage.absolute(source).exists():
-        cause = "this is not a folder" if folder.is_file() else "there is no such file or folder"
-        raise SourceError.of(
-            "bad path", source, cause, "Give the folder of your images, or its dataset.toml."
-        )
-    text, written = _read_toml(file) if file.exists() else ("", {})
-    values = {"name": valid_name(folder.name), **(defaults or {}), **written}
-    for key, value in (overrides or {}).items():
-        both_tables = isinstance(value, Mapping) and isinstance(values.get(key), Mapping)
-        values[key] = {**values[key], **value} if both_tables else value
-    try:
-        return Source(
-            folder, Settings.model_validate(values), table, file if file.exists() else None
-        )
-    except pydantic.ValidationError as error:
-        # A union reports each of its members; the one that got furthest says most.
-        details = sorted(error.errors(), key=lambda detail: len(detail["loc"]))
-        by_key = {tuple(_key_of(detail)): _explain(detail, file.name, text) for detail in details}
-        raise SourceError(by_key.values()) from None
-
-
 def valid_name(text: str) -> str:
     """The nearest name that `tfds.load` accepts and leaves as it is."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     name = "_".join(re.findall(r"[a-z0-9]+", plain.lower()))
     return name if NAME.fullmatch(name) else f"dataset_{name}".rstrip("_")
-
-
-def toml_value(value: object) -> str:
-    """A value as it is written after `=` in dataset.toml, on one line."""
-    if isinstance(value, Mapping):
-        keys = (key if NAME.fullmatch(key) else toml_value(key) for key in value)
-        pairs = map("{} = {}".format, keys, map(toml_value, value.values()))
-        return f"{{ {', '.join(pairs)} }}"
-    line = tomlkit.array()
-    line.append(value)
-    return line.as_string()[1:-1]
-
-
-def _read_toml(file: epath.Path) -> tuple[str, dict[str, Any]]:
-    if not storage.is_remote(file) and not os.path.isfile(file):  # A pipe would never end.
-        cause = "this is not an ordinary file"
-        raise SourceError.of("bad setting", file.name, cause, "Remove or rename it.")
-    data = file.read_bytes()
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return text, _shallow(text)
-    except RecursionError:
-        cause = f"its lists or tables are nested past the limit of {limits.SETTINGS_DEPTH} levels"
-        remedy = "Remove that value: no setting has more than four."
-        raise SourceError.of("bad setting", file.name, cause, remedy) from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SourceError.of(
-            "bad setting", file.name, "this is not UTF-8 text", "Save it as UTF-8.", line
-        ) from None
-    except ValueError as error:  # A TOMLDecodeError, or a number of thousands of digits.
-        place = re.search(r"at line (\d+)", str(error))
-        raise SourceError.of(
-            "bad setting",
-            file.name,
-            f"this is not valid TOML: {error}",
-            "Put text in quotes, and in 'single quotes' if it holds a backslash.",
-            int(place[1]) if place else len(text.splitlines()),
-        ) from None
-
-
-def _shallow(text: str) -> dict[str, Any]:
-    """Parses TOML. Raises RecursionError, as tomllib may, if it is nested past the limit."""
-    if _DEEP_KEY.search(text):
-        raise RecursionError
-    document = tomllib.loads(text)
-    level: list[Any] = [document]
-    for _ in range(limits.SETTINGS_DEPTH):
-        nested = (one.values() if isinstance(one, dict) else one for one in level)
-        level = [value for one in nested for value in one if isinstance(value, dict | list)]
-    if level:
-        raise RecursionError
-    return document
-
-
-_KEYS: dict[tuple[str, ...], type[_Section]] = {
-    (): Settings,
-    ("images",): ImageSettings,
-    ("labels",): LabelSettings,
-    ("splits",): SplitSettings,
-    ("labels", "join"): Join,
-    ("splits", "group_by"): GroupPattern,
-}
-
-
-def _path_of(detail: Mapping[str, Any]) -> list[str]:
-    return [str(part) for part in detail["loc"] if part not in (GroupPattern.__name__, "[key]")]
-
-
-def _key_of(detail: Mapping[str, Any]) -> list[str]:
-    """The setting that a validation error is about, such as ["images", "size"]."""
-    path = _path_of(detail)
-    config, rest = (path[:2], path[2:]) if path[0] == "configs" else ([], path)
-    return config + rest[: 2 if tuple(rest[:1]) in _KEYS else 1]
-
-
-def _explain(detail: Mapping[str, Any], file: str, text: str) -> Problem:
-    path, key = _path_of(detail), _key_of(detail)
-    line = _line_of(key, text)
-    where = file if line else "settings"
-    if detail["type"] == "extra_forbidden":
-        homes = [home for home, model in _KEYS.items() if path[-1] in model.model_fields]
-        section = tuple(path[2:-1] if path[0] == "configs" else path[:-1])
-        if path[0] == "configs" and not section:
-            remedy = "A config may change only `description` and keys of `images`."
-        elif not homes:
-            remedy = suggest(path[-1], _KEYS[section].model_fields)
-        elif homes[0]:
-            remedy = f"It belongs under [{homes[0][0]}]."
-        else:
-            remedy = "It belongs at the top, above the first [section]."
-        return Problem("bad setting", where, line, f"unknown key `{'.'.join(path)}`", remedy)
-    rule = detail["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    if detail["type"] == "missing" and key[-2:] != ["images", "size"]:
-        rule = f"`{path[-1]}` is missing"
-    given = "is wrong" if isinstance(detail["input"], dict) else f"is {detail['input']!r:.80}"
-    return Problem("bad setting", where, line, f"`{'.'.join(key)}` {given}", f"Correct it: {rule}.")
-
-
-def _line_of(key: list[str], text: str) -> int | None:
-    section: list[str] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if header := re.match(r"\s*\[+([^][,]+)\]+\s*(#|$)", line):
-            parts = re.findall(r""""([^"]*)"|'([^']*)'|([\w-]+)""", header[1])
-            section = here = list(map("".join, parts))
-        elif assignment := re.match(r"""\s*["']?([\w. -]+?)["']?\s*=""", line):
-            here = section + assignment[1].split(".")
-        else:
-            continue
-        if here[: len(key)] == key or (not header and here == key[: len(here)]):
-            return number
-    return None

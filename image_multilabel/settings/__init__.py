@@ -1,0 +1,40 @@
+"""dataset.toml, as frozen and validated Settings."""
+
+from image_multilabel.settings.loading import FILE_NAME, Source, load, locate
+from image_multilabel.settings.sections import (
+    CONFIG_NAME,
+    NAME,
+    SPLIT_SYNONYMS,
+    VERSION,
+    GroupPattern,
+    ImageSettings,
+    Join,
+    LabelSettings,
+    Meaning,
+    Settings,
+    SplitSettings,
+    split_name,
+    valid_name,
+)
+from image_multilabel.settings.toml_text import toml_value
+
+__all__ = [
+    "CONFIG_NAME",
+    "FILE_NAME",
+    "NAME",
+    "SPLIT_SYNONYMS",
+    "VERSION",
+    "GroupPattern",
+    "ImageSettings",
+    "Join",
+    "LabelSettings",
+    "Meaning",
+    "Settings",
+    "Source",
+    "SplitSettings",
+    "load",
+    "locate",
+    "split_name",
+    "toml_value",
+    "valid_name",
+]
