@@ -127,6 +127,7 @@ def check(source: Source, as_json: AsJson = False, workers: Workers = None) -> N
             "findings": overview.findings if overview else [],
             "classes": overview.positives if overview else {},
             "splits": overview.splits if overview else {},
+            "curation": overview.curation if overview else {},
         }
         print(json.dumps(result, indent=2))
     else:

@@ -30,6 +30,7 @@ def metadata_of(generated: Generated, warnings: list[Problem]) -> Metadata:
         max_examples_per_split=job.cap,
         codecs=dict(codec_versions()),
         warnings=_first_of_each_kind(warnings),
+        curation=plan.curation,
     )
 
 
@@ -48,6 +49,8 @@ def public_settings(settings: Settings) -> dict[str, Any]:
     labels["files"] = [shown(path) for path in settings.labels.files]
     if isinstance(settings.labels.rename, str):
         labels["rename"] = shown(settings.labels.rename)
+    if settings.labels.corrections:
+        labels["corrections"] = shown(settings.labels.corrections)
     if settings.labels.join:
         labels["join"]["file"] = shown(settings.labels.join.file)
     return values

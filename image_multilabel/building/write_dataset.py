@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +75,7 @@ def finish(
     )
     manifest.write(aside.path, table)
     stored.write_skipped(aside.path, skipped)
-    sharding.write_info(info, shards.splits, asdict(metadata), aside.path)
+    sharding.write_info(info, shards.splits, metadata.as_json(), aside.path)
     sums = {}
     with progress.task("Writing", len(shards.lengths), " shards") as bar:
         for name, digest in zip(shards.lengths, shards.digests, strict=True):
@@ -93,7 +92,7 @@ def with_new_metadata(built: Stored, info: Any, metadata: Metadata, folder: epat
     unchanged = {name: built.sums[name] for name in built.shard_names}
     for name in (manifest.FILE_NAME, stored.SKIPPED):
         (built.path / name).copy(folder / name)
-    sharding.write_info(info, info.splits.values(), asdict(metadata), folder)
+    sharding.write_info(info, info.splits.values(), metadata.as_json(), folder)
     _seal(built.location, folder, unchanged)
 
 

@@ -89,8 +89,8 @@ def write(folder: epath.Path, table: pa.Table) -> None:
         pq.write_table(table, file, compression="zstd", use_dictionary=repeating)
 
 
-def parse(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read()
+def parse(data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(data)).read(columns)
 
 
 def rows(table: pa.Table, *columns: str) -> Iterator[tuple[Any, ...]]:

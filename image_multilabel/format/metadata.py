@@ -1,11 +1,12 @@
 """metadata.json, which TFDS shows as `info.metadata`. docs/format.md describes each key."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from image_multilabel.format.record import ImageShape, Scalar, Schema
 from image_multilabel.problems import SourceError
+from image_multilabel.source.plan import Curation
 
 NEWEST_FORMAT = 2
 
@@ -28,15 +29,20 @@ class Metadata:
     max_examples_per_split: int | None
     codecs: dict[str, str]
     warnings: list[str]
+    curation: Curation = field(default_factory=Curation)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: object) -> Self:
         if (found := values.get("format_version")) not in range(1, NEWEST_FORMAT + 1):
             cause = f"it is stored in format {found}, and this release reads up to {NEWEST_FORMAT}"
             raise SourceError.of("newer dataset", where, cause, "Upgrade image_multilabel.")
-        known = {field.name: values[field.name] for field in fields(cls)}
+        known = {key.name: values[key.name] for key in fields(cls) if key.name in values}
         known["image_shape"] = tuple(known["image_shape"])
         return cls(**known)
+
+    def as_json(self) -> dict[str, Any]:
+        """Keys that only some datasets need are left out of the others."""
+        return {key: value for key, value in asdict(self).items() if value != {}}
 
     @property
     def is_trial(self) -> bool:

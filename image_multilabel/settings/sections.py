@@ -87,6 +87,7 @@ class Section(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True)
 
 class ImageSettings(Section, frozen=True):
     paths: Annotated[_Paths, Field(min_length=1)] = (".",)
+    exclude: _Paths = ()
     size: tuple[_Side, _Side] | None = None
     fit: Literal["stretch", "crop", "pad", "inside"] = "stretch"
     channels: Literal[1, 3] = 3
@@ -155,6 +156,9 @@ class LabelSettings(Section, frozen=True):
     keep: _Names = ()
     keep_quoted: pydantic.StrictBool = False
     encoding: str | None = None
+    corrections: Annotated[str, Field(min_length=1)] | None = None
+    min_positives: Annotated[StrictInt, Field(ge=0)] = 0
+    drop_empty: pydantic.StrictBool = False
 
     @property
     def tags_columns(self) -> tuple[str, ...]:
@@ -220,8 +224,8 @@ class ConfigSettings(Section, frozen=True):
     @pydantic.field_validator("images")
     @classmethod
     def _same_images(cls, images: ImageSettings) -> ImageSettings:
-        if "paths" in images.model_fields_set:
-            raise ValueError("all configs hold the same images, so `paths` belongs under [images]")
+        for key in sorted(images.model_fields_set & {"paths", "exclude"}):
+            raise ValueError(f"all configs hold the same images, so `{key}` belongs under [images]")
         return images
 
 

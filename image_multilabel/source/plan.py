@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import add, attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -36,12 +36,26 @@ class PlannedImage(NamedTuple):
         return Problem(kind, self.origin, self.line, f"{subject} {cause}", remedy, self.filename)
 
 
+class Curation(TypedDict, total=False):
+    """What the settings that curate did. A key is there only if its setting is."""
+
+    excluded: int
+    corrections: list[tuple[str, str, str]]
+    """Each one's filename, action and class."""
+    relabelled: int
+    """The images whose labels the corrections changed."""
+    rare_classes: dict[str, int]
+    """The classes that `min_positives` dropped, with their positives."""
+    empty: int
+
+
 class Overview(NamedTuple):
     """How the labels were read, and the number of images in each class and split."""
 
     findings: list[str]
     positives: dict[str, int]
     splits: dict[str, int]
+    curation: Curation
 
 
 @dataclass(frozen=True)
@@ -63,13 +77,14 @@ class Plan:
     warnings: list[Problem]
     pinned: Mapping[str, Any] = field(default_factory=dict)
     """The settings, by dotted key, that give this reading with no guess."""
+    curation: Curation = field(default_factory=Curation)
 
     def overview(self) -> Overview:
         totals = [0] * len(self.class_names)
         for counts in self.positives.values():
             totals = list(map(add, totals, counts))
         positives = dict(zip(self.class_names, totals, strict=True))
-        return Overview(self.findings, positives, dict(self.split_sizes))
+        return Overview(self.findings, positives, dict(self.split_sizes), self.curation)
 
     @cached_property
     def split_sizes(self) -> dict[str, int]:

@@ -8,8 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from etils import epath
+from numpy.typing import NDArray
 
 from image_multilabel import storage
 from image_multilabel.format import manifest, tfrecord
@@ -86,6 +88,11 @@ class Stored:
     @cached_property
     def manifest(self) -> pa.Table:
         return manifest.parse(self._checked(manifest.FILE_NAME))
+
+    def labels_per_row(self) -> NDArray[np.int32]:
+        """The number of positives in each row of the manifest. No other column is parsed."""
+        labels = manifest.parse(self._checked(manifest.FILE_NAME), ["labels"])["labels"]
+        return np.asarray(labels.combine_chunks().value_lengths())
 
     @cached_property
     def skipped(self) -> list[Problem]:

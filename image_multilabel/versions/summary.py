@@ -6,6 +6,7 @@ from etils import epath
 
 from image_multilabel.format.record import ImageShape
 from image_multilabel.problems import Problem, SourceError
+from image_multilabel.source.plan import Curation
 from image_multilabel.versions import location
 from image_multilabel.versions.stored import Stored
 
@@ -34,6 +35,9 @@ class Summary(NamedTuple):
     cap: int | None
     warnings: list[str]
     skipped: list[Problem]
+    curation: Curation
+    without_positive: int
+    """The number of images, in the labelled splits, that have no class."""
 
     @property
     def full_name(self) -> str:
@@ -63,6 +67,8 @@ def summarize(stored: Stored) -> Summary:
     metadata = stored.metadata
     sizes = {split["name"]: int(split["numBytes"]) for split in stored.info["splits"]}
     name, _, version = stored.full_name.partition(":")
+    empty = stored.labels_per_row() == 0
+    labelled = [rows for split, rows in stored.splits.items() if split in metadata.positives]
     return Summary(
         name=name,
         version=version,
@@ -79,6 +85,8 @@ def summarize(stored: Stored) -> Summary:
         cap=metadata.max_examples_per_split,
         warnings=metadata.warnings,
         skipped=stored.skipped,
+        curation=metadata.curation,
+        without_positive=sum(int(empty[rows.start : rows.stop].sum()) for rows in labelled),
     )
 
 

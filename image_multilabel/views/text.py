@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from image_multilabel.problems import Problem, count, describe, listing, printable
-from image_multilabel.source.plan import Overview
+from image_multilabel.source.plan import Curation, Overview
 from image_multilabel.versions.summary import Summary
 
 _SHOWN_CHANGES = 20
@@ -17,12 +17,37 @@ def findings(overview: Overview, *, brief: bool = False) -> str:
     lines = [("labels", printable(finding)) for finding in files]
     if more := len(overview.findings) - len(files):
         lines.append(("labels", f"and {count(more, 'more file')}"))
+    lines += [("curated", line) for line in curation(overview.curation)]
     classes = [f"{name} ({images:,})" for name, images in overview.positives.items()]
     lines.append(
         ("classes", f"{len(classes):,}: {listing(classes, 10 if brief else _SHOWN_CLASSES)}")
     )
     lines.append(("splits", ", ".join(f"{name} ({n:,})" for name, n in overview.splits.items())))
     return "\n".join(f"{title:<9}{content}" for title, content in lines)
+
+
+def curation(done: Curation) -> list[str]:
+    """A line for what each of these settings did."""
+    lines = []
+    if "excluded" in done:
+        lines.append(f"exclude left out {count(done['excluded'], 'image')}")
+    if "corrections" in done:
+        gone = sum(action == "exclude" for _, action, _ in done["corrections"])
+        relabelled = count(done["relabelled"], "image")
+        lines.append(f"corrections relabelled {relabelled}, and left out {gone:,}")
+    if "rare_classes" in done:
+        rare = [f"{name} ({images:,})" for name, images in done["rare_classes"].items()]
+        dropped = f"min_positives dropped {count(len(rare), 'class')}"
+        lines.append(f"{dropped}: {listing(rare, 10)}" if rare else dropped)
+    if "empty" in done:
+        lines.append(f"drop_empty left out {count(done['empty'], 'image')}")
+    return lines
+
+
+def without_positive(summary: Summary) -> list[str]:
+    if not (images := summary.without_positive):
+        return []
+    return [f"{count(images, 'image')} {'has' if images == 1 else 'have'} no positive label."]
 
 
 def check(
@@ -43,9 +68,11 @@ def check(
 
 def built(summary: Summary, data_dir: str) -> str:
     splits = ", ".join(f"{split.name} {split.examples:,}" for split in summary.splits)
+    classes = count(len(summary.class_names), "class")
     lines = [
         f"Built {summary.full_name}: {count(summary.examples, 'example')} ({splits}), "
-        f"{count(len(summary.class_names), 'class')}, {image_shape(summary)}, {size(summary.size)}."
+        f"{classes}, {image_shape(summary)}, {size(summary.size)}.",
+        *without_positive(summary),
     ]
     if summary.skipped:
         kinds = Counter(problem.kind for problem in summary.skipped)
@@ -81,6 +108,8 @@ def info(summary: Summary) -> str:
         table([["split", "examples", "size"], *splits]),
         table([["class", *summary.labelled_splits], *classes]),
     ]
+    if notes := [*curation(summary.curation), *without_positive(summary)]:
+        parts.append("\n".join(notes))
     if summary.warnings:
         parts.append("\n".join(["Warnings:", *(f"  {line}" for line in summary.warnings[:20])]))
     if summary.skipped:

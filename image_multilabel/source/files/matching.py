@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from urllib.parse import unquote
 
+from image_multilabel.source.files import exclusion
 from image_multilabel.source.files.image_files import without_ending, without_endings
 from image_multilabel.source.files.tree import Files, nfc
 from image_multilabel.source.splits import split_names
@@ -24,14 +25,22 @@ _BUCKET = re.compile(r"(?:gs|s3|azure-blob)://[^/]+/")
 
 
 class ImageIndex:
-    """The images, numbered in order of name. A look-up takes constant time."""
+    """The images, numbered in order of name. A look-up takes constant time.
 
-    def __init__(self, files: Files) -> None:
+    Those that fit a glob of `exclude` are among them, so that their rows are known for theirs.
+    """
+
+    def __init__(self, files: Files, exclude: Sequence[str] = ()) -> None:
         self.names = sorted(files)
+        self.excluded, self.warnings = exclusion.select(exclude, self.names)
         self.paths = list(map(files.__getitem__, self.names))
         numbers: dict[str, int] = defaultdict(itertools.count().__next__)
         self._folder_numbers = [numbers[name.rpartition("/")[0]] for name in self.names]
         self.folders = split_names.of_folders(numbers)
+        if self.excluded:  # A folder with no image left is no class, and has no say on others.
+            kept = (name for image, name in enumerate(self.names) if image not in self.excluded)
+            self.folders = {path: role._replace(rest=()) for path, role in self.folders.items()}
+            self.folders |= split_names.of_folders({name.rpartition("/")[0] for name in kept})
         self._roles = [self.folders[path] for path in numbers]
         self.folder_splits = {folder.split for folder in self._roles if folder.split}
         self._deepest = max(path.count("/") + 1 + bool(path) for path in self.folders)
@@ -220,10 +229,11 @@ class ImageIndex:
             lambda i: self.names[i].startswith(f"{folder}/"),
             lambda i: split is not None and self.split(i) == split,
             lambda i: spelt_alike(self.names[i]),
+            lambda i: i not in self.excluded,
         ]
         for prefers in preferences:
             found = list(filter(prefers, found)) or found
-        return found
+        return found[:1] if found[0] in self.excluded else found
 
 
 def _start_of_tail(folder: str, depth: int) -> int | None:

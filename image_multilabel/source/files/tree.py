@@ -69,9 +69,16 @@ class Tree:
             found = self._mounted_at(prefix) | found
         if not glob:
             return found
-        matches = _matcher(glob, pattern)
+        matches = matcher(glob, pattern)
         start = len(prefix) + 1 if prefix else 0
         return dict(itertools.compress(found.items(), map(matches, found, itertools.repeat(start))))
+
+    def at_hand(self) -> Files:
+        """All files if the folder has been walked, and else those at its top."""
+        if self._folder in self._listings:
+            return self.select(".")
+        top = os.fspath(self._folder)
+        return {nfc(name): f"{top}/{name}" for name in _without_clutter(_entries(top)[0])}
 
     def searched(self, pattern: str) -> Listing:
         """The listing that `select` chooses from, with the folders that it leaves out."""
@@ -121,7 +128,7 @@ class Tree:
         return self._listings[base]
 
 
-def _matcher(glob: str, pattern: str) -> Callable[[str, int], object]:
+def matcher(glob: str, pattern: str) -> Callable[[str, int], object]:
     """Tells whether a name, from some place on, is or lies in what the glob names."""
     try:
         return re.compile(glob_translate(nfc(glob)).removesuffix(r"\Z") + r"(/|\Z)").match

@@ -1,6 +1,7 @@
 """The files of a source that are shown to the formats, and the table of `labels.rename`."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from image_multilabel.problems import SourceError, quote
@@ -10,6 +11,7 @@ from image_multilabel.source.files.tree import (
     USUAL_IMAGE_SUFFIXES,
     Files,
     Tree,
+    add_distinct,
     ending,
 )
 from image_multilabel.source.labelling import Context, LabelFile, named_file
@@ -22,13 +24,15 @@ _BYSTANDER = re.compile(
 )
 
 
-def find(context: Context, helpers: Files) -> list[LabelFile]:
-    """The files that may hold labels. `helpers` are those for `rename` and `join`."""
+def find(context: Context, helpers: Collection[str]) -> list[LabelFile]:
+    """The files that may hold labels. `helpers` are known to serve another end."""
     settings = context.settings.labels
     if settings.files:
         named: dict[str, LabelFile] = {}
+        paths: Files = {}
         for glob in settings.files:
             found = context.tree.require(glob, "labels.files")
+            add_distinct(paths, found)
             alone = len(found) == 1
             for name in found if alone else _without_images(found, context):
                 if alone or (name not in helpers and name not in named):

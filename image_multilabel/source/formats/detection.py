@@ -1,7 +1,7 @@
 """Finds where a source keeps its labels, has the right format read them, and asks if unsure."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source import formats
@@ -28,11 +28,14 @@ _MOST_GUESSES = 5
 _INIT_FLAGS = "`init` takes the file as --labels FILE, and its format as --layout NAME."
 
 
-def read(context: Context, frame: object, rename_files: Files) -> LabelsRead:
-    """Reads the labels from the DataFrame, the pattern, label files or class folders."""
+def read(context: Context, frame: object, helpers: Files, ignored: Collection[str]) -> LabelsRead:
+    """Reads the labels from the DataFrame, the pattern, label files or class folders.
+
+    `helpers` are the files that other settings name. Neither they nor `ignored` hold labels.
+    """
     settings = context.settings.labels
     asked = _formats_asked(settings.layout)
-    helpers = dict(rename_files)
+    helpers = dict(helpers)
     if settings.join:
         joined = named_file(context.tree, settings.join.file, "join.file")
         helpers[joined.name] = joined.path
@@ -43,7 +46,7 @@ def read(context: Context, frame: object, rename_files: Files) -> LabelsRead:
     elif settings.pattern is not None:
         found = LabelsRead([pattern.read(settings.pattern, context)], [])
     else:
-        found = _read_files(candidates.find(context, helpers), asked, context)
+        found = _read_files(candidates.find(context, {*helpers, *ignored}), asked, context)
     beside = [LabelFile(name, path, settings.encoding) for name, path in helpers.items()]
     for file in beside:
         if ending(file.name) in ("csv", "tsv", "txt", "json", "jsonl"):

@@ -27,7 +27,7 @@ def read(context: Context, splits: Collection[str] | None = None) -> Labelling:
     found = {
         image: class_of[folder]
         for image, name in enumerate(images.names)
-        if (folder := name.rpartition("/")[0]) in class_of
+        if (folder := name.rpartition("/")[0]) in class_of and image not in images.excluded
     }
     labels = {name: Labels((name,)) for name in class_of.values()}
     rows = {image: LabelRow(image, labels[name]) for image, name in found.items()}

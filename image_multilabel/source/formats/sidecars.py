@@ -77,7 +77,7 @@ def are_enough(files: Collection[LabelFile], context: Context, layout: str) -> b
     """Whether so many of the images have one of the files that these are more than stray notes."""
     if context.settings.labels.layout == layout:
         return bool(files)
-    images = len(context.images.names)
+    images = len(context.images.names) - len(context.images.excluded)
     return len(files) >= min(images, max(2, _LEAST_SHARE * images))
 
 

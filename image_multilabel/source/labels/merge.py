@@ -11,6 +11,7 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import Meaning
 from image_multilabel.source.bulk import named_tuples
+from image_multilabel.source.files import exclusion
 from image_multilabel.source.labelling import Context, Labelling, LabelRow, setting
 from image_multilabel.source.labels.classes import ClassNames, Scope, in_order
 
@@ -40,17 +41,22 @@ class LabelMerger:
         self._classes = classes
         self.entries: list[Annotation | None] = [None] * len(self._images.names)
         self.problems: list[Problem] = []
-        self.passed_over: set[int] = set()
-        """Images with a bad row, and copies: neither examples nor unlabelled."""
+        self.passed_over = set(self._images.excluded)
+        """Excluded images, those with a bad row, and copies: neither examples nor unlabelled."""
         self.splits: set[str | None] = set()
         self.lists_train = False
 
     def add(self, labelling: Labelling) -> None:
         scope = self._classes.scope(labelling)
         self.lists_train |= labelling.split == "train"
-        if labelling.has_labels:
-            self.splits |= {split or labelling.split for split in set(labelling.rows.splits)}
         images, annotations = self._annotate(labelling, scope)
+        if labelling.has_labels:
+            splits = labelling.rows.splits
+            if excluded := self._images.excluded:
+                splits = [
+                    s for s, image in zip(splits, images, strict=True) if image not in excluded
+                ]
+            self.splits |= {split or labelling.split for split in set(splits)}
         rows: Iterable[tuple[int | None, Annotation | None]] = zip(images, annotations, strict=True)
         if _has_repeats(images):
             rows = self._one_for_each_image(rows, labelling.rows_add_up)
@@ -84,10 +90,12 @@ class LabelMerger:
         folder = labelling.file.rpartition("/")[0]
         # A table among its images speaks of those, not of their namesakes elsewhere.
         home = f"{folder}/" if folder and self._images.holds_images(folder) else ""
-        images = self._plainly_named(labelling, folder, home)
+        images, excluded = self._plainly_named(labelling, folder, home), self._images.excluded
         labels = self._classes.translate_all(
             [
-                given if image is not None and type(given) is Labels else None
+                given
+                if image is not None and type(given) is Labels and image not in excluded
+                else None
                 for image, given in zip(images, rows.labels, strict=True)
             ]
         )
@@ -108,7 +116,7 @@ class LabelMerger:
         for number in [n for n, found in enumerate(labels) if type(found) is not Labels]:
             row = rows.row(number)
             image = images[number] = self._find(row, labelling, folder, home)
-            if image is None:
+            if image is None or image in excluded:
                 entries[number] = None
             else:
                 file = labelling.row_files[number] if labelling.row_files else labelling.file
@@ -153,6 +161,8 @@ class LabelMerger:
             found = () if elsewhere else found
         if len(found) == 1:
             return found[0]
+        if not found and exclusion.fits_any(self._context.settings.images.exclude, row.image):
+            return None
         if isinstance(row.labels, Problem):
             self._report(row.labels, None)
         if row.labels is not None and (row.image or not isinstance(row.labels, Problem)):

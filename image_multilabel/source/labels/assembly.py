@@ -1,0 +1,162 @@
+"""Makes an example of each labelled image, and accounts for the other images."""
+
+import itertools
+import re
+from collections.abc import Collection
+from operator import attrgetter
+
+from image_multilabel.labels import Labels
+from image_multilabel.problems import Problem, SourceError, count, listing
+from image_multilabel.settings import GroupPattern, Settings
+from image_multilabel.source.bulk import maker, sample
+from image_multilabel.source.labelling import Context, LabelFile, setting
+from image_multilabel.source.labels import corrections, curation, kept_columns
+from image_multilabel.source.labels.classes import ClassIndexer
+from image_multilabel.source.labels.merge import LabelMerger
+from image_multilabel.source.plan import Plan, PlannedImage, Value
+from image_multilabel.source.splits.split_names import in_usual_order
+
+
+def assemble(
+    merger: LabelMerger, class_names: tuple[str, ...], edit_file: LabelFile | None, context: Context
+) -> Plan:
+    """The plan, as yet without the files that it was read from. `edit_file` has corrections."""
+    settings, images = context.settings, context.images
+    examples, without_row, unlisted = _labelled_examples(merger, class_names, context)
+    edits = corrections.read(edit_file, class_names, context) if edit_file else []
+    gone = curation.excluded_by(edits)
+    without_row = [image for image in without_row if images.names[image] not in gone]
+    if edit_file:
+        curation.refuse_unlabelled(edits, {images.names[i] for i in without_row}, edit_file.name)
+    examples, class_names, counts = curation.curate(examples, class_names, edits, settings.labels)
+    if settings.images.exclude:
+        counts["excluded"] = len(images.excluded)
+    problems = [problem for problem in merger.problems if problem.image not in gone]
+    if settings.labels.single:
+        problems += [_not_single(one) for one in examples if len(one.labels.positive) != 1]
+        examples = [one for one in examples if len(one.labels.positive) == 1]
+
+    has_mask = (
+        "unknown" in settings.labels.values.values()
+        or any(map(attrgetter("labels.unknown"), examples))
+        or any(map(attrgetter("labels.rest_unknown"), examples))
+    )
+    splits = {*filter(None, merger.splits), *map(attrgetter("split"), examples)}
+    warnings = []
+    if unlisted and merger.lists_train:
+        names = [images.names[image] for image in unlisted]
+        cause = f"no split lists {count(len(names), 'image')}, put in train: {listing(names)}"
+        warnings.append(Problem("images in no list", names[0], None, cause, "List them."))
+    if without_row and (unlabelled := settings.splits.unlabelled):
+        _refuse_shared_split(unlabelled, splits)
+        splits.add(unlabelled)
+        nothing: Labels[int] = Labels(rest_unknown=has_mask)
+        blanks = ("",) * len(settings.labels.keep)
+        for image in without_row:
+            name, path = images.names[image], images.paths[image]
+            examples.append(PlannedImage(name, path, unlabelled, nothing, blanks, "", name, None))
+        examples.sort()
+    elif without_row:
+        names = [images.names[image] for image in without_row]
+        cause = f"no row or label for {count(len(names), 'image')}, left out: {listing(names)}"
+        remedy = f"Label them, or store them {setting('unlabelled', 'predict', 'splits')}"
+        warnings.append(Problem("images without a row", names[0], None, cause, remedy))
+
+    field_types = _complete(examples, settings)
+    return Plan(
+        examples=examples,
+        class_names=class_names,
+        has_mask=has_mask,
+        field_types=field_types,
+        splits=in_usual_order(splits),
+        label_files={},
+        findings=[],
+        problems=sorted(problems, key=lambda problem: (problem.file, problem.line or 0)),
+        warnings=warnings,
+        curation=counts,
+    )
+
+
+def _labelled_examples(
+    merger: LabelMerger, class_names: tuple[str, ...], context: Context
+) -> tuple[list[PlannedImage], list[int], list[int]]:
+    """The examples, the images that have no row, and the images that no split lists."""
+    images = context.images
+    entries, passed_over = merger.entries, merger.passed_over
+    index = ClassIndexer(
+        class_names, context, [entry.labels for entry in sample(entries) if entry]
+    ).index
+    examples, without_row, unlisted = [], [], []
+    make = maker(PlannedImage)
+    for image, entry, name, path, folder_split in zip(
+        itertools.count(), entries, images.names, images.paths, images.splits()
+    ):
+        entries[image] = None  # Makes room for the example.
+        if image in passed_over:
+            continue
+        if entry is None or entry.labels is None:
+            without_row.append(image)
+        else:
+            file, line, _, scope, split, fields, group = entry
+            if not (split := split or folder_split):
+                unlisted.append(image)
+                split = "train"
+            labels = index(entry.labels, scope, file if scope else "")
+            examples.append(make((name, path, split, labels, fields, group, file, line)))
+    return examples, without_row, unlisted
+
+
+def _not_single(example: PlannedImage) -> Problem:
+    labels = count(len(example.labels.positive), "label")
+    cause = f"{example.filename} has {labels}, and `single` asks for one"
+    remedy = "Correct its labels, or remove `single`."
+    return Problem("bad row", example.origin, example.line, cause, remedy, example.filename)
+
+
+def _refuse_shared_split(unlabelled: str, splits: Collection[str]) -> None:
+    if unlabelled in splits:
+        other = "unlabelled" if "predict" in splits else "predict"
+        raise SourceError.of(
+            "bad setting",
+            "dataset.toml",
+            f"`unlabelled` names the split {unlabelled}, which has labelled images",
+            f"Give them a split of their own {setting('unlabelled', other, 'splits')}",
+        )
+
+
+def _complete(examples: list[PlannedImage], settings: Settings) -> dict[str, type[Value]]:
+    """Types the kept cells and finds the groups, in place. Returns the types."""
+    keep, group_by = settings.labels.keep, settings.splits.group_by
+    if settings.labels.threshold is not None and "label_scores" in keep:
+        cause = "`keep` names label_scores, and `threshold` gives the record a field of that name"
+        raise SourceError.of(
+            "bad setting", "dataset.toml", cause, "Rename the column in the table."
+        )
+    if examples and (keep or isinstance(group_by, str)):
+        lacking = next((e for e in examples if len(e.fields) != len(keep)), None)
+        if lacking or (isinstance(group_by, str) and not any(e.group for e in examples)):
+            raise SourceError.of(
+                "bad setting",
+                (lacking or examples[0]).origin,
+                "`keep` and `group_by` name columns, and these labels have no cells in them",
+                "Use a table, or group by file name: group_by = { pattern = '^([^_]+)_' }",
+            )
+    kinds = kept_columns.types(keep, {tuple(map(str, e.fields)) for e in examples} if keep else ())
+    if keep:
+        for place, example in enumerate(examples):
+            typed = kept_columns.convert(tuple(map(str, example.fields)), kinds.values())
+            if settings.labels.keep_quoted:
+                typed = tuple(map(kept_columns.unquoted, typed))
+            examples[place] = example._replace(fields=typed)
+    if isinstance(group_by, GroupPattern):
+        search = re.compile(group_by.pattern).search
+        for place, example in enumerate(examples):
+            if not (match := search(example.filename)):
+                raise SourceError.of(
+                    "bad setting",
+                    example.filename,
+                    "the pattern of `group_by` is not found in this filename",
+                    "Correct the pattern, so that every image has a group.",
+                )
+            examples[place] = example._replace(group="/".join(match.groups("")) or match[0])
+    return kinds

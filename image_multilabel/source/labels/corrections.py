@@ -1,0 +1,219 @@
+"""The corrections file: rows of filename, action and class."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from image_multilabel import storage
+from image_multilabel.labels import Labels, shortest_form
+from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.tree import Files, ending
+from image_multilabel.source.labelling import Context, LabelFile, setting
+from image_multilabel.source.tables import lists, vocabulary
+from image_multilabel.source.tables.read import files as table_files
+from image_multilabel.source.tables.table import Table
+
+EXCLUDE = "exclude"
+ACTIONS = ("add", "remove", "unknown", EXCLUDE)
+
+_HEADER = "Begin it with the line: filename,action,class"
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+_MOST_OPENED = 50
+_SMALL_WORKBOOK_BYTES = 200_000
+
+
+class Correction(NamedTuple):
+    """One row, in the names of the dataset. `exclude` has no class."""
+
+    filename: str
+    action: str
+    class_name: str
+    line: int
+
+
+class _Row(NamedTuple):
+    line: int
+    image: str
+    action: str
+    class_name: str
+
+
+class _BadCell(Exception):
+    """Its arguments are the kind, the cause and the remedy."""
+
+
+def read(file: LabelFile, class_names: Sequence[str], context: Context) -> list[Correction]:
+    """Each correction once. Raises SourceError with all rows that are wrong."""
+    classes = _Classes(class_names, context)
+    found: dict[tuple[str, str], Correction] = {}
+    problems = []
+    for row in _rows(file, context):
+        try:
+            own = Correction(
+                _filename(row.image, file, context), _action(row), classes.of(row), row.line
+            )
+            earlier = found.setdefault((own.filename, own.class_name), own)
+            if earlier.action != own.action:
+                cause = (
+                    f"{own.filename} has {quote(own.action)} for {quote(own.class_name)} here, "
+                    f"and {quote(earlier.action)} on line {earlier.line}"
+                )
+                raise _BadCell("conflicting rows", cause, "Keep one of the two rows.")
+        except _BadCell as error:
+            kind, cause, remedy = error.args
+            problems.append(Problem(kind, file.name, row.line, cause, remedy))
+    if problems:
+        raise SourceError(problems)
+    return list(found.values())
+
+
+def corrected(labels: Labels[int], actions: Mapping[int, str], class_count: int) -> Labels[int]:
+    """The labels after an action for each of some classes."""
+
+    def listed(before: tuple[int, ...], action: str) -> tuple[int, ...]:
+        kept = (index for index in before if index not in actions)
+        return (*kept, *(index for index, own in actions.items() if own == action))
+
+    edited = labels._replace(
+        positive=listed(labels.positive, "add"),
+        negative=listed(labels.negative, "remove"),
+        unknown=listed(labels.unknown, "unknown"),
+    )
+    return shortest_form(edited, class_count)
+
+
+def unnamed(files: Files, named: Files, context: Context) -> list[Problem]:
+    """A warning for each file that holds corrections, and that no setting has `named`."""
+    suffixes = (".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES)
+    tables = [name for name in files if name[-5:].lower().endswith(suffixes) and name not in named]
+    tables.sort(key=lambda name: ("correct" not in name.lower(), ending(name) == "txt", name))
+    encoding = context.settings.labels.encoding
+    remedy = "To apply them, add its rows to the file in `corrections`, or name it "
+    if not context.settings.labels.corrections:
+        remedy = "To apply them, write "
+    cause = "it holds corrections, which are not applied"
+    return [
+        Problem("unused corrections", name, None, cause, remedy + setting("corrections", name))
+        for name in tables[:_MOST_OPENED]
+        if _holds_corrections(LabelFile(name, files[name], encoding), context)
+    ]
+
+
+def _holds_corrections(file: LabelFile, context: Context) -> bool:
+    """A column `action` alone does not tell: photos of sports have one too."""
+    named_so = "correct" in file.name.lower()
+    try:
+        if not named_so and not _may_have_actions(file):
+            return False
+        actions = [row.action.casefold() for row in _rows(file, context)]
+    except (OSError, SourceError):
+        return False
+    known = sum(action in ACTIONS for action in actions)
+    return 2 * known >= len(actions) if actions else named_so
+
+
+def _may_have_actions(file: LabelFile) -> bool:
+    """A quick look, which spares a large table of labels from being read twice."""
+    if file.name.lower().endswith(_WORKBOOK_SUFFIXES):
+        return storage.size(file.path) < _SMALL_WORKBOOK_BYTES
+    return bool(re.search(rb"(?i)\baction\b", file.head().replace(b"\0", b"")))
+
+
+def _rows(file: LabelFile, context: Context) -> Iterator[_Row]:
+    def is_key(cell: str) -> bool:
+        looks_right = without_ending(cell) != cell and not re.search(r"[,;|\t]", cell)
+        return looks_right or bool(cell and context.images.find(cell))
+
+    tables = table_files.read(file, is_key)
+    if not tables and not _may_have_actions(file):  # A lone row would pass for the header.
+        raise SourceError.of("bad label file", file.name, "it holds no rows", _HEADER)
+    for table in tables[:1]:
+        if surplus := [row for row, cells in table.misfits.items() if cells > 0]:
+            cause, line = "this row has more cells than the header", table.lines[surplus[0]]
+            remedy = "Write a row for each class, and put quotes round a name with a comma."
+            raise SourceError.of("bad row", file.name, cause, remedy, line)
+        yield from map(_Row, table.lines, *_columns(table))
+
+
+def _columns(table: Table) -> list[list[str]]:
+    """The images, actions and classes. A file that only excludes needs no classes."""
+    blank = [""] * len(table.lines)
+    if not table.has_header and len(table.columns) == 3:
+        return list(map(list, table.columns))
+    if not table.has_header and len(table.columns) == 2:  # Uneven rows were read as tags.
+        parts = [
+            (lists.parse(cell) if cell[:1] == "[" else None) or cell.split(" ", 1)
+            for cell in table.columns[1]
+        ]
+        return [
+            list(table.columns[0]),
+            [one[0] for one in parts],
+            [",".join(one[1:]) for one in parts],
+        ]
+    headed = (column for column in table.columns if vocabulary.is_key_header(column.name))
+    images, actions = table.find("filename") or next(headed, None), table.find("action")
+    if not images or not actions:
+        names = listing(quote(column.name) for column in table.columns)
+        cause = f"it lacks the column {'action' if images else 'filename'}, and has {names}"
+        raise SourceError.of("bad label file", table.file, cause, _HEADER)
+    return [list(images), list(actions), list(table.find("class") or table.find("label") or blank)]
+
+
+def _spellings(cell: str) -> list[str]:
+    """An apostrophe keeps a spreadsheet from taking a name for a formula, and is no part of it."""
+    return [cell, cell[1:]] if cell.startswith("'") else [cell]
+
+
+def _filename(cell: str, file: LabelFile, context: Context) -> str:
+    images, folder = context.images, file.name.rpartition("/")[0]
+    for name in filter(None, _spellings(cell)):
+        if context.is_image(name):
+            return name
+        if len(found := images.find(name, folder)) == 1:
+            return images.names[found[0]]
+        if found:
+            cause = f"{quote(cell)} fits {listing(images.names[image] for image in found[:6])}"
+            raise _BadCell("ambiguous image", cause, "Write more of the path.")
+    guess = f"Did you mean {quote(other)}? " if (other := images.namesake(cell)) else ""
+    cause = f"no image is named {quote(cell)}" if cell else "this row names no image"
+    raise _BadCell("missing image", cause, f"{guess}Correct the row, or delete it.")
+
+
+def _action(row: _Row) -> str:
+    action = row.action.casefold()
+    if action not in ACTIONS:
+        cause = f"{quote(row.action)} is no action" if action else "this row has no action"
+        raise _BadCell("bad row", cause, suggest(action, ACTIONS))
+    if action == EXCLUDE and row.class_name:
+        cause = f'"exclude" leaves out the whole image, and this row names {quote(row.class_name)}'
+        raise _BadCell("bad row", cause, 'Empty that cell, or write "remove" for the one label.')
+    if action != EXCLUDE and not row.class_name:
+        remedy = 'Fill it in, or write "exclude" to leave out the image.'
+        raise _BadCell("bad row", f"{quote(row.action)} needs a class", remedy)
+    return action
+
+
+class _Classes:
+    """Finds the class that a cell names, in any letter case that fits only one."""
+
+    def __init__(self, names: Sequence[str], context: Context) -> None:
+        self._names, self._context = dict.fromkeys(names), context
+        self._folded: dict[str, list[str]] = {}
+        for name in names:
+            self._folded.setdefault(name.strip().casefold(), []).append(name)
+
+    def of(self, row: _Row) -> str:
+        cell = row.class_name
+        for name in _spellings(cell):
+            if not cell or name in self._names:
+                return name
+            if len(alike := self._folded.get(name.casefold(), [])) == 1:
+                return alike[0]
+        if cell in self._context.settings.labels.no_label:
+            remedy = "`no_label` drops it, so delete the row."
+        elif new := self._context.rename.get(cell):
+            remedy = f"`rename` comes first, and calls it {quote(new)}."
+        else:
+            remedy = f"{suggest(cell, self._names)} A new class must be listed in `classes`."
+        raise _BadCell("unknown class", f"there is no class {quote(cell)}", remedy)
