@@ -23,22 +23,30 @@ class Problem(NamedTuple):
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
     def __str__(self) -> str:
+        if not (self.file or self.remedy):
+            return printable(self.cause)
         return printable(f"{self.place}: {self.cause}. {self.remedy}")
 
 
 class SourceError(ValueError):
     """The data cannot be used as it is. `problems` holds every reason; the message is capped."""
 
-    def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = list(problems)
-        super().__init__(describe(self.problems))
+    def __init__(self, problems: Iterable[Problem] | str) -> None:
+        # PyTorch raises a worker's error again by calling its type with the traceback's text.
+        self._given = problems if isinstance(problems, str) else list(problems)
+        if isinstance(self._given, str):
+            self.problems = [Problem("error", "", None, self._given, "")]
+            super().__init__(self._given)
+        else:
+            self.problems = self._given
+            super().__init__(describe(self.problems))
 
     @classmethod
     def of(cls, kind: str, file: object, cause: str, remedy: str, line: int | None = None) -> Self:
         return cls([Problem(kind, str(file), line, cause, remedy)])
 
-    def __reduce__(self) -> tuple[type[Self], tuple[list[Problem]]]:
-        return type(self), (self.problems,)
+    def __reduce__(self) -> tuple[type[Self], tuple[list[Problem] | str]]:
+        return type(self), (self._given,)
 
 
 class NotFoundError(SourceError, KeyError):

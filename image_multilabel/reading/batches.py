@@ -1,16 +1,16 @@
 """A tf.data pipeline that batches records before it parses them."""
 
+import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from image_multilabel import storage
 from image_multilabel.format import manifest
-from image_multilabel.format.record import Encoding, Feature
-from image_multilabel.problems import SourceError, quote
-from image_multilabel.reading import slices
+from image_multilabel.reading import distributing, parsing, slices
 from image_multilabel.versions import integrity
 from image_multilabel.versions.stored import OPEN_AGAIN, REPLACED, Stored
 
@@ -22,22 +22,27 @@ _SHUFFLE_BYTES = 2**28
 _SHUFFLE_RECORDS = 20_000
 _REMOTE_BYTES_BETWEEN_CHECKS = 2**26
 
+_one_by_one = tf.data.Dataset.from_tensor_slices
+
 
 def pipeline(
     stored: Stored,
-    split: str,
+    parts: list[slices.Stretch],
     batch_size: int,
     *,
+    fields: Sequence[str] | None,
+    shard: tuple[int, int] | None,
     shuffle: bool,
     seed: int | None,
     as_floats: bool,
     size: tuple[int, int] | None,
     drop_remainder: bool,
 ) -> Any:
-    parts = slices.stretches(stored, split)
-    if not (total := sum(len(part.rows) for part in parts)):
-        cause = f"{quote(split)} holds no examples"
-        raise SourceError.of("empty split", stored.full_name, cause, "Take a larger slice.")
+    shortest = slices.length(parts) // (shard[1] if shard else 1)
+    parts = slices.share(parts, *shard) if shard else parts
+    total = slices.length(parts)
+    length = shortest // batch_size if drop_remainder else -(-total // batch_size)
+    parts, policy = distributing.arranged(parts, is_share=bool(shard), shuffle=shuffle, seed=seed)
     is_remote = storage.is_remote(stored.path)
     if stored.file_format == "tfrecord" and not is_remote:
         stored.check_shard_sizes()
@@ -56,14 +61,16 @@ def pipeline(
     if shuffle:
         fitting = _SHUFFLE_BYTES * stored_records // stored_bytes
         records = records.shuffle(max(batch_size, min(total, fitting, _SHUFFLE_RECORDS)), seed)
-    batches = records.batch(batch_size, drop_remainder)
-    length = total // batch_size if drop_remainder else -(-total // batch_size)
-    parse = _parser(stored, size, as_floats, tf.identity if is_remote else unless_replaced)
-    return (
-        batches.map(parse, tf.data.AUTOTUNE)
+    batches = parsing.batched(stored, records, fields or (), batch_size, drop_remainder)
+    if shard:  # A share that is longer by one example may fill one more batch.
+        batches = batches.take(length)
+    check = tf.identity if is_remote else unless_replaced
+    batches = (
+        batches.map(parsing.parser(stored, fields, size, as_floats, check), tf.data.AUTOTUNE)
         .apply(tf.data.experimental.assert_cardinality(length))
         .prefetch(tf.data.AUTOTUNE)
     )
+    return distributing.with_policy(batches, policy)
 
 
 def _replacement_check(stored: Stored) -> Callable[[Any], Any]:
@@ -92,75 +99,45 @@ def _replacement_check(stored: Stored) -> Callable[[Any], Any]:
 
 def _reader(stored: Stored, parts: list[slices.Stretch]) -> Callable[[Any], Any]:
     """Gives the records of the stretch at a place in `parts`."""
-    if stored.file_format == "tfrecord":
-        paths = tf.constant([os.fspath(stored.path / part.shard) for part in parts])
-        skips = tf.constant([part.skip for part in parts], tf.int64)
-        takes = tf.constant([len(part.rows) for part in parts], tf.int64)
-        return lambda place: (
-            tf.data.TFRecordDataset(paths[place], buffer_size=_READ_BUFFER_BYTES)
-            .skip(skips[place])
-            .take(takes[place])
-        )
+    if stored.file_format != "tfrecord":
+        return _generating_reader(stored, parts)
+    paths = tf.constant([os.fspath(stored.path / part.shard) for part in parts])
+    skips = tf.constant([part.span.start for part in parts], tf.int64)
+    takes = tf.constant([len(part.span) for part in parts], tf.int64)
 
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def read(place: Any) -> Any:
+        records = tf.data.TFRecordDataset(paths[place], buffer_size=_READ_BUFFER_BYTES)
+        return records.skip(skips[place]).take(takes[place])
+
+    if all(isinstance(part.rows, range) for part in parts):
+        return read  # type: ignore[no-any-return]
+    counts = [
+        np.bincount(np.array(part.rows, np.int64) - min(part.rows, default=0)) for part in parts
+    ]
+    times = tf.RaggedTensor.from_row_lengths(np.concatenate(counts), takes)
+
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def read_chosen(place: Any) -> Any:
+        pairs = tf.data.Dataset.zip(read(place), _one_by_one(times[place]))
+        return pairs.batch(_RECORDS_IN_TURN).flat_map(_repeated)
+
+    return read_chosen  # type: ignore[no-any-return]
+
+
+@tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+def _repeated(records: Any, times: Any) -> Any:
+    # Places are repeated, not records, lest a large one be held a thousand times.
+    places = _one_by_one(tf.repeat(tf.range(tf.size(times)), times))
+    return places.map(functools.partial(tf.gather, records))
+
+
+def _generating_reader(stored: Stored, parts: list[slices.Stretch]) -> Callable[[Any], Any]:
     def generate(place: int) -> Iterator[bytes]:
         return map(stored.record, parts[place].rows)
 
     signature = tf.TensorSpec((), tf.string)
-    return lambda place: tf.data.Dataset.from_generator(
-        generate, args=[place], output_signature=signature
+    # tf.distribute deals out stretches only where it finds a reader of files, be it of no files.
+    return lambda place: tf.data.TFRecordDataset(tf.constant([], tf.string)).concatenate(
+        tf.data.Dataset.from_generator(generate, args=[place], output_signature=signature)
     )
-
-
-def _parser(
-    stored: Stored, size: tuple[int, int] | None, as_floats: bool, check: Callable[[Any], Any]
-) -> Callable[[Any], Any]:
-    features = {key: stored.schema.features[key] for key in stored.schema.supervised_keys}
-
-    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-    def parse(records: Any) -> tuple[Any, ...]:
-        parsed = tf.io.parse_example(
-            check(records), {key: _spec(one) for key, one in features.items()}
-        )
-        images = _images(parsed.pop("image"), features["image"], size)
-        batch = {key: _values(values, features[key]) for key, values in parsed.items()}
-        batch["image"] = tf.cast(images, tf.float32) / 255 if as_floats else images
-        return tuple(batch[key] for key in features)
-
-    return parse  # type: ignore[no-any-return]
-
-
-def _spec(feature: Feature) -> Any:
-    if feature.encoding not in (Encoding.NUMBERS, Encoding.CLASS_INDEX):
-        return tf.io.FixedLenFeature((), tf.string)
-    return tf.io.FixedLenFeature(
-        feature.shape, tf.float32 if "float" in feature.dtype else tf.int64
-    )
-
-
-def _values(stored: Any, feature: Feature) -> Any:
-    """A batch of one feature, from what `_spec` had parsed."""
-    if feature.encoding is Encoding.TEXT:
-        return stored
-    if feature.encoding not in (Encoding.BYTES, Encoding.ZLIB):
-        return tf.cast(stored, feature.dtype)
-    data = tf.io.decode_compressed(stored, "ZLIB") if feature.encoding is Encoding.ZLIB else stored
-    values = tf.reshape(tf.io.decode_raw(data, feature.dtype), (-1, *feature.shape))
-    return tf.ensure_shape(values, (stored.shape[0], *feature.shape))
-
-
-def _images(stored: Any, feature: Feature, size: tuple[int, int] | None) -> Any:
-    height, width, channels = feature.shape
-
-    def resize(pixels: Any) -> Any:
-        if size in (None, (height, width)):
-            return pixels
-        return tf.saturate_cast(tf.round(tf.image.resize(pixels, size, antialias=True)), tf.uint8)
-
-    def decode(data: Any) -> Any:
-        # The kernel behind decode_png reads JPEG too, and skips decode_image's handling of GIF.
-        return resize(tf.ensure_shape(tf.io.decode_png(data, channels), feature.shape))
-
-    if feature.encoding is not Encoding.IMAGE_FILE:
-        return resize(_values(stored, feature))
-    signature = tf.TensorSpec((*(size or (height, width)), channels), tf.uint8)
-    return tf.map_fn(decode, stored, fn_output_signature=signature)

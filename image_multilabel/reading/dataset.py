@@ -1,8 +1,10 @@
 """`image_multilabel.Dataset`."""
 
 import itertools
+import operator
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,7 @@ from image_multilabel import console, storage
 from image_multilabel.format import manifest
 from image_multilabel.format.record import Example
 from image_multilabel.labels import MOST_CLASSES_UNCOMPRESSED, mask
-from image_multilabel.problems import NotFoundError, SourceError, quote
+from image_multilabel.problems import NotFoundError, SourceError, listing, quote
 from image_multilabel.reading import slices
 from image_multilabel.reading.examples import Examples
 from image_multilabel.versions import statistics, stored
@@ -87,7 +89,7 @@ class Dataset:
                     frame.insert(frame.shape[1], field.name, values.to_pandas(), True)
         return frame
 
-    def pos_weight(self, split: str = "train") -> NDArray[np.float32]:
+    def pos_weight(self, split: slices.Split = "train") -> NDArray[np.float32]:
         """Negatives over positives for each class, leaving unknowns out; 1 where either is 0."""
         rows = self._stored.manifest.take(np.array(slices.rows(self._stored, split), np.int64))
         labelled = self._stored.metadata.positives
@@ -98,7 +100,7 @@ class Dataset:
 
     def batches(
         self,
-        split: str = "train",
+        split: slices.Split = "train",
         batch_size: int = 32,
         *,
         shuffle: bool = False,
@@ -106,17 +108,24 @@ class Dataset:
         dtype: Any = "uint8",
         size: int | Sequence[int] | None = None,
         drop_remainder: bool = False,
+        fields: str | Iterable[str] | None = None,
+        files: str | Iterable[str | bytes] | None = None,
+        shard: tuple[int, int] | None = None,
     ) -> Any:
-        """A prefetched `tf.data.Dataset` of supervised tuples, of known length.
+        """A prefetched `tf.data.Dataset` of supervised tuples or of dicts, of known length.
 
         Args:
-            split: A split or a slice, such as "train[:10%]".
+            split: A split, a slice such as "train[:10%]", or one of `tfds.even_splits`.
             batch_size: The number of examples in a batch.
             shuffle: Whether to shuffle, anew for each epoch. If not, the order is `tfds.load`'s.
             seed: Makes the shuffling repeatable.
             dtype: Of the images: "uint8", or "float32" in [0, 1].
             size: A side, or (height, width), to stretch the images to. Mixed sizes need it.
             drop_remainder: Whether to leave out a last, smaller batch.
+            fields: Names of stored features. A batch is then a dict of these.
+            files: Only these images of the split, each as often as it is named, in stored order.
+            shard: (rank, count), for one of `count` disjoint shares. With `drop_remainder`, all
+                have the same number of batches.
         """
         dtype_name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
         if dtype_name not in ("uint8", "float32"):
@@ -126,14 +135,19 @@ class Dataset:
         sides = None if size is None else np.broadcast_to(size, 2).tolist()
         if sides and min(sides) < 1:
             raise ValueError(f"`size` must be 1 or more, not {size!r}")
-        if not sides and self._stored.metadata.image_shape[0] is None:
+        names = None if fields is None else self._field_names(fields)
+        has_images = names is None or "image" in names
+        if has_images and not sides and self._stored.metadata.image_shape[0] is None:
             cause = "its images differ in size, and a batch needs one"
             remedy = "Pass size=224, or build it so that they have one size."
             raise SourceError.of("mixed sizes", self._stored.full_name, cause, remedy)
+        shard = None if shard is None else _rank_and_count(shard)
         return batches.pipeline(
             self._stored,
-            split,
+            self._stretches(split, files, shard[1] if shard else 1),
             batch_size,
+            fields=names,
+            shard=shard,
             shuffle=shuffle,
             seed=seed,
             as_floats=dtype_name == "float32",
@@ -141,7 +155,7 @@ class Dataset:
             drop_remainder=drop_remainder,
         )
 
-    def examples(self, split: str = "train") -> Sequence[Example]:
+    def examples(self, split: slices.Split = "train") -> Sequence[Example]:
         """A picklable sequence of dicts of NumPy values, for PyTorch, Grain or plain Python."""
         return Examples(self._stored, slices.rows(self._stored, split))
 
@@ -159,7 +173,7 @@ class Dataset:
 
     def show(
         self,
-        split: str | None = None,
+        split: "slices.Split | None" = None,
         *,
         label: str | None = None,
         files: str | Sequence[str] = (),
@@ -177,7 +191,7 @@ class Dataset:
                 raise NotFoundError.among("class", label, self._stored.full_name, self.class_names)
             owners, labels = manifest.flattened(self._stored.manifest, "labels")
             rows = rows[np.isin(rows, owners[labels == self.class_names.index(label)])]
-        title = ", ".join(filter(None, [self._stored.full_name, split, label]))
+        title = ", ".join(filter(None, [self._stored.full_name, split and str(split), label]))
         if not len(rows):
             cause = f"no image fits {quote(title)}"
             raise NotFoundError.of(
@@ -200,6 +214,34 @@ class Dataset:
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self._stored.manifest["filename"].to_pylist())}
 
+    def _field_names(self, fields: str | Iterable[str]) -> list[str]:
+        stored_names = [*self._stored.schema.features, *self._stored.metadata.added_features]
+        if not (names := [fields] if isinstance(fields, str) else list(fields)):
+            raise ValueError(f"`fields` is empty. Choose from: {listing(stored_names, 20)}.")
+        for name in names:
+            if name not in stored_names:
+                raise NotFoundError.among("field", str(name), self._stored.full_name, stored_names)
+        return names
+
+    def _stretches(
+        self, split: slices.Split, files: str | Iterable[str | bytes] | None, shares: int
+    ) -> list[slices.Stretch]:
+        if files is None:
+            parts = slices.stretches(self._stored, split)
+            what, remedy = quote(str(split)), "Take a larger slice."
+        else:
+            given = [files] if isinstance(files, str | bytes) else files
+            # TensorFlow gives the `filename` field as bytes.
+            rows = [self._row_of(one.decode() if isinstance(one, bytes) else one) for one in given]
+            parts = slices.narrowed(self._stored, split, rows)
+            what, remedy = "`files`", "Name more files."
+        if (total := slices.length(parts)) < shares:  # Every rank fails, so none is left waiting.
+            held = f"too few examples for {shares:,} shards" if total else "no examples"
+            raise SourceError.of(
+                "empty split", self._stored.full_name, f"{what} holds {held}", remedy
+            )
+        return parts
+
     def _row_of(self, filename: str) -> int:
         if not isinstance(filename, str):
             raise TypeError(
@@ -208,3 +250,11 @@ class Dataset:
         if filename not in self:
             raise NotFoundError.among("file", filename, self._stored.full_name, self._rows)
         return self._rows[unicodedata.normalize("NFC", filename)]
+
+
+def _rank_and_count(shard: tuple[int, int]) -> tuple[int, int]:
+    with suppress(TypeError, ValueError):
+        rank, count = map(operator.index, shard)
+        if 0 <= rank < count:
+            return rank, count
+    raise ValueError(f"`shard` must be (rank, count), with 0 <= rank < count, not {shard!r}")

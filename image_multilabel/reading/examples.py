@@ -46,8 +46,12 @@ class Examples(Sequence[Example]):
 
     @cached_property
     def _added_features(self) -> Any:
-        from image_multilabel.tfds_compat.features import AddedFeatures  # It imports TFDS.
+        return added_features(self._stored, self._stored.metadata.added_features)
 
-        features = AddedFeatures.stored_in(self._stored.path, self._stored.metadata.added_features)
-        self._stored.check_description()
-        return features
+
+def added_features(stored: Stored, names: Sequence[str]) -> Any:
+    from image_multilabel.tfds_compat.features import AddedFeatures  # It imports TFDS.
+
+    features = AddedFeatures.stored_in(stored.path, names)
+    stored.check_description()
+    return features

@@ -92,6 +92,9 @@ class AddedFeatures:
             decoded[name] = dtype.type(value) if kind is not str else _as_text(value)
         return decoded
 
+    def decode_tensors(self, record: Any) -> dict[str, Any]:
+        return {n: alone.deserialize_example(record)[n] for n, alone in self._alone.items()}
+
     def _serialize(self, name: str, value: Any) -> bytes:
         """TFDS casts numbers and stores any bytes as an image, so the result is checked here."""
         feature = self._features[name]
