@@ -31,7 +31,10 @@ def test_init_tells_what_it_found_and_overwrites_nothing(tmp_path, command, buil
             "separator": ";",
             "classes": ['"c"', "a\\b"],
         },
-        "splits": {"fractions": {"train": 0.7, "validation": 0.2, "test": 0.1}},
+        "splits": {
+            "fractions": {"train": 0.7, "validation": 0.2, "test": 0.1},
+            "group_similar": True,
+        },
     }
     before = contents(folder)
     assert "there already" in command("init", folder, "--size", "9")

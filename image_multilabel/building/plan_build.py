@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from etils import epath
 
 from image_multilabel import progress, storage
-from image_multilabel.building import downloads, image_tasks, placing, runners
+from image_multilabel.building import downloads, image_tasks, placing, runners, similar_images
 from image_multilabel.building.downloads import Download
 from image_multilabel.building.placing import Placement
 from image_multilabel.building.request import BuildRequest
@@ -76,6 +76,7 @@ def for_request(
         download_anew=options.register_checksums or request.overwrites,
         check_checksums=not options.register_checksums,
     )
+    planned = _with_similar(planned, runner, request.workers)
     if _needs_dividing(planned):
         planned = hashed(planned, runner)
         whole, digests = planned.plan, planned.digests
@@ -88,10 +89,16 @@ def for_request(
 
 
 def plan(
-    source: Source, scratch: epath.Path, runner: Runner, *, download_dir: epath.Path
+    source: Source,
+    scratch: epath.Path,
+    runner: Runner,
+    *,
+    download_dir: epath.Path,
+    threads: int | None,
 ) -> PlannedBuild:
     """Downloads, reads the labels, divides by `fractions`, and checks the files' checksums."""
     planned = _undivided(source, scratch, download_dir=download_dir)
+    planned = _with_similar(planned, runner, threads)
     if _needs_dividing(planned):
         planned = hashed(planned, runner)
         divided, placement = placing.place(source, planned.plan, planned.digests)
@@ -115,6 +122,13 @@ def _undivided(
     with parsed_bytes.recording() as parsed:
         made = planning.plan(source, scratch, files)
     return PlannedBuild(source, made, fetched, parsed=parsed, registered=registered)
+
+
+def _with_similar(planned: PlannedBuild, runner: Runner, threads: int | None) -> PlannedBuild:
+    if not planned.source.settings.splits.group_similar:
+        return planned
+    groups, digests = similar_images.find(planned.plan.examples, runner, threads)
+    return replace(planned, plan=replace(planned.plan, similar=groups), digests=digests)
 
 
 def _needs_dividing(planned: PlannedBuild) -> bool:

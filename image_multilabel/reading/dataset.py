@@ -22,6 +22,7 @@ from image_multilabel.reading.examples import Examples
 from image_multilabel.versions import statistics, stored
 
 with epy.lazy_imports():  # They import TensorFlow, Jinja and matplotlib.
+    from image_multilabel.audit import duplicates as near_duplicates
     from image_multilabel.reading import batches, looking, serving
     from image_multilabel.views import sheet
 
@@ -159,6 +160,14 @@ class Dataset:
         """A picklable sequence of dicts of NumPy values, for PyTorch, Grain or plain Python."""
         return Examples(self._stored, slices.rows(self._stored, split))
 
+    def duplicates(self) -> "pandas.DataFrame":
+        """A row for each image that has a near-duplicate: its group, filename, split and labels."""
+        groups = self._duplicates.groups
+        frame = self.table().iloc[list(itertools.chain.from_iterable(groups))]
+        frame = frame.iloc[:, :3].reset_index(drop=True)
+        frame.insert(0, "group", np.repeat(np.arange(len(groups)), [len(g) for g in groups] or 0))
+        return frame
+
     def preprocess(
         self, file: "serving.ImageFile", *, transform: Callable[[Any], Any] | None = None
     ) -> NDArray[Any]:
@@ -199,6 +208,11 @@ class Dataset:
             )
         chosen = rows[: _MOST_ON_A_SHEET if named else count].tolist()
         return sheet.draw(title, looking.thumbnails(self._stored, chosen, _SHEET_SIDE))
+
+    @cached_property
+    def _duplicates(self) -> "near_duplicates.Duplicates":
+        with console.showing_progress():
+            return near_duplicates.find(self._stored)
 
     @cached_property
     def _preprocessor(self) -> "serving.Preprocessor":

@@ -1,7 +1,7 @@
 """What a build will store."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import add, attrgetter
@@ -78,6 +78,8 @@ class Plan:
     pinned: Mapping[str, Any] = field(default_factory=dict)
     """The settings, by dotted key, that give this reading with no guess."""
     curation: Curation = field(default_factory=Curation)
+    similar: Sequence[Sequence[str]] = ()
+    """With `group_similar`, the filenames of each set of near-duplicates."""
 
     def overview(self) -> Overview:
         totals = [0] * len(self.class_names)

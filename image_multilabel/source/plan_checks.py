@@ -32,7 +32,11 @@ def empty_splits(plan: Plan) -> list[Problem]:
 
 
 def warnings(plan: Plan, digests: Mapping[str, bytes], settings: Settings) -> list[Problem]:
-    return [*label_warnings(plan, settings), *_identical_images(_labelled(plan, settings), digests)]
+    return [
+        *label_warnings(plan, settings),
+        *_identical_images(_labelled(plan, settings), digests),
+        *_divided_copies(plan, digests, settings),
+    ]
 
 
 def label_warnings(plan: Plan, settings: Settings) -> list[Problem]:
@@ -81,6 +85,25 @@ def _divided_groups(examples: Iterable[PlannedImage]) -> Iterator[Problem]:
             told.add(example.group)
             cause = f"is in {example.split}, and {other.filename} of its group is in {other.split}"
             yield example.problem("group in different splits", cause, "Move them into one split.")
+
+
+def _divided_copies(
+    plan: Plan, digests: Mapping[str, bytes], settings: Settings
+) -> Iterator[Problem]:
+    """Identical files have a warning of their own."""
+    if not plan.similar:
+        return
+    by_name = {example.filename: example for example in _labelled(plan, settings)}
+    for names in plan.similar:
+        copies = list({digests[n]: by_name[n] for n in reversed(names) if n in by_name}.values())
+        if other := next((one for one in copies if one.split != copies[-1].split), None):
+            first = copies[-1]
+            cause = f"is in {other.split}, and its near-duplicate {first.filename} in {first.split}"
+            remedy = "Exclude one of them."
+            if {first.split, other.split} <= settings.splits.fractions.keys():
+                cause += ", where splits.lock holds them"
+                remedy += " Or delete its line there, to let it move in a new version."
+            yield other.problem("near-duplicates in different splits", cause, remedy)
 
 
 def _masks(plan: Plan) -> Iterator[Problem]:

@@ -80,6 +80,8 @@ def built(summary: Summary, data_dir: str) -> str:
         lines.append(
             f"Skipped {len(summary.skipped):,} ({reasons}); skipped.jsonl has each reason."
         )
+    if not summary.settings["splits"].get("group_similar") and summary.cap is None:
+        lines.append(f"To look for near-duplicates: image-multilabel audit {summary.full_name}")
     return "\n".join([*lines, *cap_notice(summary), load_line(summary, data_dir)])
 
 

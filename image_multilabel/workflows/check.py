@@ -62,4 +62,7 @@ def _planned(
         Workers(worker_count) as workers,
     ):
         scratch = epath.Path(folder)
-        yield plan_build.plan(source, scratch, workers, download_dir=scratch), workers, scratch
+        planned = plan_build.plan(
+            source, scratch, workers, download_dir=scratch, threads=worker_count
+        )
+        yield planned, workers, scratch

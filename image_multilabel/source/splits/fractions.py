@@ -35,14 +35,22 @@ def divide(
         amounts = tuple(Counter(label for positive in labels for label in positive).items())
         return Bundle(len(labels), amounts, None if split is None else names.index(split))
 
-    bundles = _bundles(len(pool), [hashes, (example.group for example in pool)])
-    items = []
-    for bundle in bundles:
+    def held_in(bundle: list[int]) -> str | None:
         held = locked.of_bundle([(pool[i], hashes[i]) for i in bundle])
         _refuse_stale_lock(held, names, lock.file_name)
-        items.append(
-            item_of(tuple(pool[i].labels.positive for i in bundle), next(iter(held), None))
-        )
+        return next(iter(held), None)
+
+    keys = [hashes, [example.group for example in pool]]
+    bundles = _bundles(len(pool), keys)
+    held = list(map(held_in, bundles))
+    if plan.similar:
+        sets = {name: number for number, own in enumerate(plan.similar, 1) for name in own}
+        wider = _bundles(len(pool), [*keys, [sets.get(example.filename) for example in pool]])
+        bundles, held = _widened(bundles, held, wider)
+    items = [
+        item_of(tuple(pool[i].labels.positive for i in bundle), split)
+        for bundle, split in zip(bundles, held, strict=True)
+    ]
 
     placed = stratify(items, [settings.fractions[name] for name in names], settings.seed)
     new_lock = lock._replace(images=dict(lock.images), unnamed=dict(lock.unnamed))
@@ -99,6 +107,23 @@ def _bundles(count: int, keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
     for place in range(count):
         bundles[root(place)].append(place)
     return list(bundles.values())
+
+
+def _widened(
+    bundles: list[list[int]], held: list[str | None], wider: list[list[int]]
+) -> tuple[list[list[int]], list[str | None]]:
+    """The `wider` bundles, cut where the lock holds their parts in different splits.
+
+    New images go to the split that holds most of their near-duplicates.
+    """
+    split_of = {i: split for bundle, split in zip(bundles, held, strict=True) for i in bundle}
+    parts: dict[tuple[int, str | None], list[int]] = defaultdict(list)
+    for number, bundle in enumerate(wider):
+        sizes = Counter(filter(None, map(split_of.get, bundle)))
+        usual = max(sizes, key=sizes.__getitem__, default=None)
+        for i in bundle:
+            parts[number, split_of[i] or usual].append(i)
+    return list(parts.values()), [split for _, split in parts]
 
 
 def _refuse_stale_lock(held: Mapping[str, PlannedImage], names: Sequence[str], file: str) -> None:

@@ -1,0 +1,1 @@
+"""Facts about a built version: near-duplicates, blank images and doubtful labels."""

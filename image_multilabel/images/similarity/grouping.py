@@ -1,0 +1,133 @@
+"""Decides which pairs are copies, and joins them into groups."""
+
+import functools
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import loky
+import numpy as np
+import scipy.sparse
+import threadpoolctl
+from numpy.typing import NDArray
+
+from image_multilabel import progress
+from image_multilabel.images.similarity import alignment, descriptors, search
+from image_multilabel.images.similarity.alignment import Agreement
+from image_multilabel.images.similarity.descriptors import Places, Thumbnails
+
+_COPY = 0.7
+_HALF_MATCH = 0.4
+_LEAST_COVERAGE = 0.5
+_SAME = 0.98
+_MOST_MOVEMENT = 0.15
+# Of photos, up to 5% half match some other; of digits, garments or X-rays, over 20%.
+_HALF_MATCHES_OF_A_UNIFORM_SET = 0.12
+_FEWEST_TO_TELL = 10
+_FLAT = 2
+_SEARCHED_AT_A_TIME = 4096
+_ALIGNED_AT_A_TIME = 128
+
+
+class Groups(NamedTuple):
+    labels: Places
+    """For each picture, a number that only its copies share."""
+    strict: bool
+    """Whether unrelated pictures were so alike that no shifted or edited copy was accepted."""
+
+
+class _Pairs(NamedTuple):
+    first: Places
+    second: Places
+    agreement: Agreement
+
+
+def find(thumbnails: Thumbnails, threads: int | None = None) -> Groups:
+    """Groups the copies. The result does not depend on `threads`."""
+    count = len(thumbnails)
+    labels = np.arange(count)
+    queries = np.flatnonzero(np.ptp(thumbnails, axis=(1, 2)) > _FLAT)
+    if len(queries) < 2:
+        return Groups(labels, False)
+    with (
+        threadpoolctl.threadpool_limits(1),
+        ThreadPoolExecutor(threads or loky.cpu_count()) as pool,
+    ):
+        index = search.Index(thumbnails, queries, pool)
+        pairs = _likely_pairs(index, thumbnails, queries, pool)
+        strict = _is_uniform(pairs, count)
+        # A picture's best candidates may all be its closest copies, and hide the others. So each
+        # group that has grown asks again, through one member, with the rest out of the index.
+        while (accepted := _are_copies(pairs.agreement, strict)).any():
+            first, second = pairs.first[accepted], pairs.second[accepted]
+            labels = joined(labels, first, second)
+            queries = _best_connected(labels, np.concatenate([first, second]))
+            index.remove(np.isin(labels, labels[queries]) & ~np.isin(np.arange(count), queries))
+            pairs = _likely_pairs(index, thumbnails, queries, pool)
+    return Groups(labels, strict)
+
+
+def joined(labels: Places, first: Places, second: Places) -> Places:
+    """The labels, with one for each pair of places. None is above `len(labels)`."""
+    links = np.ones(len(first), bool), (labels[first], labels[second])
+    graph = scipy.sparse.coo_array(links, shape=(len(labels), len(labels)))
+    return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1][labels])
+
+
+def listed(labels: Places, order: Places) -> list[list[int]]:
+    """The places in each group of two or more. They, and the groups, follow `order`."""
+    groups: dict[int, list[int]] = defaultdict(list)
+    shared = order[np.bincount(labels)[labels[order]] > 1]
+    for place, label in zip(shared.tolist(), labels[shared].tolist(), strict=True):
+        groups[label].append(place)
+    return list(groups.values())
+
+
+def _likely_pairs(
+    index: search.Index, thumbnails: Thumbnails, queries: Places, pool: ThreadPoolExecutor
+) -> _Pairs:
+    parts = [queries[part] for part in search.slices(len(queries), _SEARCHED_AT_A_TIME)]
+    found = []
+    with progress.task("Comparing", len(queries)) as bar:
+        results = pool.map(functools.partial(_compared, index, thumbnails), parts)
+        for part, result in zip(parts, results, strict=True):
+            found.append(result)
+            bar.update(len(part))
+    first, second, measures = (
+        np.concatenate(column, axis=-1) for column in zip(*found, strict=True)
+    )
+    return _Pairs(first, second, Agreement(*measures))
+
+
+def _compared(
+    index: search.Index, thumbnails: Thumbnails, queries: Places
+) -> tuple[Places, Places, descriptors.Floats]:
+    first, second, window, turn = index.candidates(queries, thumbnails[queries])
+    measures = np.empty((len(Agreement._fields), len(first)), np.float32)
+    for part in search.slices(len(first), _ALIGNED_AT_A_TIME):
+        facing = descriptors.turn_thumbnails(thumbnails[second[part]], turn[part])
+        measures[:, part] = alignment.compare(
+            thumbnails[first[part]], facing, descriptors.WINDOWS[window[part]]
+        )
+    return first, second, measures
+
+
+def _is_uniform(pairs: _Pairs, count: int) -> bool:
+    by_block = pairs.agreement.by_block
+    half_matched = len(np.unique(pairs.first[(by_block > _HALF_MATCH) & (by_block <= _COPY)]))
+    return half_matched >= max(_FEWEST_TO_TELL, _HALF_MATCHES_OF_A_UNIFORM_SET * count)
+
+
+def _are_copies(agreement: Agreement, strict: bool) -> NDArray[np.bool_]:
+    """Any two plain shapes agree once they are aligned, so those must agree as they lie."""
+    same = (agreement.overall > _SAME) & (agreement.movement < _MOST_MOVEMENT)
+    if strict:
+        return same
+    return same | ((agreement.by_block > _COPY) & (agreement.coverage >= _LEAST_COVERAGE))
+
+
+def _best_connected(labels: Places, ends: Places) -> Places:
+    """Of each group among the `ends` of new pairs, the member in most: the likeliest original."""
+    members, pairs = np.unique(ends, return_counts=True)
+    members = members[np.argsort(-pairs, kind="stable")]
+    return np.sort(members[np.unique(labels[members], return_index=True)[1]])
