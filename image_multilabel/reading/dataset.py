@@ -23,6 +23,7 @@ from image_multilabel.versions import statistics, stored
 
 with epy.lazy_imports():  # They import TensorFlow, Jinja and matplotlib.
     from image_multilabel.audit import duplicates as near_duplicates
+    from image_multilabel.audit import label_issues as wrong_labels
     from image_multilabel.reading import batches, looking, serving
     from image_multilabel.views import sheet
 
@@ -166,6 +167,27 @@ class Dataset:
         frame = self.table().iloc[list(itertools.chain.from_iterable(groups))]
         frame = frame.iloc[:, :3].reset_index(drop=True)
         frame.insert(0, "group", np.repeat(np.arange(len(groups)), [len(g) for g in groups] or 0))
+        return frame
+
+    def label_issues(
+        self, scores: Any = None, *, model: storage.PathLike | None = None
+    ) -> "pandas.DataFrame":
+        """Each image's most doubtful label, worst first. It suggests, and changes nothing.
+
+        The columns are filename, split, class, given (1 suggests removing the class, and 0 adding
+        it) and the probability that the class is present.
+
+        Args:
+            scores: Probabilities from a model that was not trained on these images: a DataFrame or
+                a table's path, with filenames and a column for each class, or an array in the
+                order of `table()`. Without them, facebook/dinov2-small is downloaded and used.
+            model: A folder with that model's `model.safetensors`, in place of the download.
+        """
+        # The search takes time, and the user's own scores have no use for it.
+        groups = self._duplicates if scores is None else near_duplicates.Duplicates([], [], False)
+        with console.showing_progress():
+            frame = wrong_labels.rank(self._stored, groups, scores, model)
+        console.warn_all(frame.attrs.pop("warnings"))
         return frame
 
     def preprocess(
