@@ -1,4 +1,4 @@
-"""Builds of the photos that can reuse work: after SIGKILL, and after label edits."""
+"""Other builds of the photos: after SIGKILL, after label edits, and with `group_similar`."""
 
 import argparse
 
@@ -19,6 +19,17 @@ def relabelled(source, folder):
     return folder
 
 
+def divided(source, *lines):
+    """Builds the source with `fractions`, and with no lock from an earlier run."""
+    with folders.scratch() as out, folders.scratch() as folder:
+        paths = (
+            f"images.paths = ['{source / 'images'}']\nlabels.files = ['{source / 'labels.csv'}']"
+        )
+        lines = (source / "dataset.toml").read_text(), paths, "splits.fractions.test = 0.2", *lines
+        (folder / "dataset.toml").write_text("\n".join(lines))
+        return our_build(folder, out)
+
+
 def compare(source):
     def show(title, found):
         print(f"  {title}: {found}, {found.seconds / cold.seconds:.2f} of a cold build", flush=True)
@@ -32,6 +43,8 @@ def compare(source):
         if not kill_after(KILLED_AT * cold.seconds, *build_line(source, out)):
             raise RuntimeError("The build ended before the kill. Try again on a quiet machine.")
         show(f"after SIGKILL at {KILLED_AT:.0%}", our_build(source, out))
+    show("with fractions", divided(source))
+    show("with fractions and group_similar", divided(source, "splits.group_similar = true"))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,9 @@ def build_and_report(spec):
         page = out / "report.html"
         found = measure(COMMAND, "report", "bench", "--data-dir", out, "--out", page)
         print(f"  report: {found}, a page of {page.stat().st_size / 1e6:.2f} MB", flush=True)
+        page = out / "audit.html"
+        found = measure(COMMAND, "audit", "bench", "--data-dir", out, "--out", page)
+        print(f"  audit: {found}, a page of {page.stat().st_size / 1e6:.2f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class Duplicates(NamedTuple):
     """Each has two images or more, in order of filename; so are the groups."""
     blank: list[int]
     strict: bool
-    """Whether unrelated images were so alike that cropped or edited copies were not sought."""
+    """Whether unrelated images were so alike that cropped or edited copies may be missed."""
 
 
 def find(stored: Stored, workers: int | None = None) -> Duplicates:

@@ -97,6 +97,13 @@ def test_many_cells_give_one_result_on_any_number_of_threads(monkeypatch):
     assert len(groups) >= 97 and all(group == [group[0], 1500 + group[0]] for group in groups)
 
 
+def test_among_look_alikes_a_copy_must_stand_out():
+    alike = [Image.blend(scene(0), scene(seed), 0.45) for seed in range(1, 61)]
+    small = thumbnails([*alike, COPIES["turned_crop"](alike[7])])
+    assert grouping.find(small).strict
+    assert groups_of(small) == [[7, 60]]
+
+
 def test_a_crowd_of_like_pictures_is_one_group(monkeypatch):
     monkeypatch.setattr(search, "_MOST_COMPARED", 100)
     noise = np.random.default_rng(0).integers(-1, 2, (1000, 32, 32))
@@ -162,5 +169,6 @@ def test_init_writes_it_unless_the_source_is_large(source, command, monkeypatch,
 
 @pytest.mark.slow
 def test_it_needs_no_tensorflow(shapes_dir):
-    code = f"import image_multilabel as m, sys; m.Dataset('image_multilabel', {str(shapes_dir)!r}).duplicates()"
+    data = f"m.Dataset('image_multilabel', {str(shapes_dir)!r})"
+    code = f"import image_multilabel as m, sys; {data}.duplicates()"
     assert run("python", "-c", f"{code}; print('tensorflow' in sys.modules)").stdout == "False\n"

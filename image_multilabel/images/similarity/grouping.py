@@ -20,6 +20,8 @@ _COPY = 0.7
 _HALF_MATCH = 0.4
 _LEAST_COVERAGE = 0.5
 _SAME = 0.98
+_LEAD = 0.3
+_LEAD_COVERAGE = 0.75
 _MOST_MOVEMENT = 0.15
 # Of photos, up to 5% half match some other; of digits, garments or X-rays, over 20%.
 _HALF_MATCHES_OF_A_UNIFORM_SET = 0.12
@@ -33,7 +35,7 @@ class Groups(NamedTuple):
     labels: Places
     """For each picture, a number that only its copies share."""
     strict: bool
-    """Whether unrelated pictures were so alike that no shifted or edited copy was accepted."""
+    """Whether unrelated pictures were so alike that edited copies had to stand out among them."""
 
 
 class _Pairs(NamedTuple):
@@ -58,7 +60,7 @@ def find(thumbnails: Thumbnails, threads: int | None = None) -> Groups:
         strict = _is_uniform(pairs, count)
         # A picture's best candidates may all be its closest copies, and hide the others. So each
         # group that has grown asks again, through one member, with the rest out of the index.
-        while (accepted := _are_copies(pairs.agreement, strict)).any():
+        while (accepted := _are_copies(pairs, count, strict)).any():
             first, second = pairs.first[accepted], pairs.second[accepted]
             labels = joined(labels, first, second)
             queries = _best_connected(labels, np.concatenate([first, second]))
@@ -118,12 +120,30 @@ def _is_uniform(pairs: _Pairs, count: int) -> bool:
     return half_matched >= max(_FEWEST_TO_TELL, _HALF_MATCHES_OF_A_UNIFORM_SET * count)
 
 
-def _are_copies(agreement: Agreement, strict: bool) -> NDArray[np.bool_]:
-    """Any two plain shapes agree once they are aligned, so those must agree as they lie."""
-    same = (agreement.overall > _SAME) & (agreement.movement < _MOST_MOVEMENT)
+def _are_copies(pairs: _Pairs, count: int, strict: bool) -> NDArray[np.bool_]:
+    """Any two plain shapes agree once they are aligned, so those must agree as they lie.
+
+    Where all pictures look alike, a pair must also agree much better than either does with others.
+    """
+    overall, by_block, coverage, movement = pairs.agreement
+    edited = (by_block > _COPY) & (coverage >= _LEAST_COVERAGE)
     if strict:
-        return same
-    return same | ((agreement.by_block > _COPY) & (agreement.coverage >= _LEAST_COVERAGE))
+        edited &= (coverage >= _LEAD_COVERAGE) & (by_block > _rivals(pairs, count) + _LEAD)
+    return np.asarray(edited | ((overall > _SAME) & (movement < _MOST_MOVEMENT)))
+
+
+def _rivals(pairs: _Pairs, count: int) -> descriptors.Floats:
+    """For each pair, how well either picture agrees with any third one."""
+    own = np.concatenate([pairs.first, pairs.second])
+    other = np.concatenate([pairs.second, pairs.first])
+    scores = np.tile(pairs.agreement.by_block, 2)
+    best, second_best = np.zeros((2, count), np.float32)
+    np.maximum.at(best, own, scores)
+    partner = np.full(count, -1)
+    partner[own[scores == best[own]]] = other[scores == best[own]]
+    is_best = partner[own] == other
+    np.maximum.at(second_best, own[~is_best], scores[~is_best])
+    return np.asarray(np.where(is_best, second_best[own], best[own]).reshape(2, -1).max(axis=0))
 
 
 def _best_connected(labels: Places, ends: Places) -> Places:
