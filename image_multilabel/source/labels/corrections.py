@@ -1,6 +1,7 @@
 """The corrections file: rows of filename, action and class."""
 
 import re
+import urllib.parse
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from image_multilabel import storage
 from image_multilabel.labels import Labels, shortest_form
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import Files, ending
 from image_multilabel.source.labelling import Context, LabelFile, setting
 from image_multilabel.source.tables import lists, vocabulary
@@ -19,6 +21,7 @@ ACTIONS = ("add", "remove", "unknown", EXCLUDE)
 
 _HEADER = "Begin it with the line: filename,action,class"
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+_NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@\s]")
 _MOST_OPENED = 50
 _SMALL_WORKBOOK_BYTES = 200_000
 
@@ -81,6 +84,19 @@ def corrected(labels: Labels[int], actions: Mapping[int, str], class_count: int)
         unknown=listed(labels.unknown, "unknown"),
     )
     return shortest_form(edited, class_count)
+
+
+def name_cell(name: str) -> str:
+    """The cell that `read` takes for this name, and that no spreadsheet computes."""
+    return f"'{name}" if _NEEDS_APOSTROPHE.match(name) else name
+
+
+def filename_cell(filename: str) -> str:
+    """As `name_cell`. What a table would change, such as a line break, is written as in a URL."""
+    cell = name_cell(filename)
+    if tidy(cell) == cell and not re.search(r"[\r\n]", cell):
+        return cell
+    return name_cell(urllib.parse.quote(filename))
 
 
 def unnamed(files: Files, named: Files, context: Context) -> list[Problem]:
@@ -162,7 +178,9 @@ def _columns(table: Table) -> list[list[str]]:
 
 def _spellings(cell: str) -> list[str]:
     """An apostrophe keeps a spreadsheet from taking a name for a formula, and is no part of it."""
-    return [cell, cell[1:]] if cell.startswith("'") else [cell]
+    if not cell.startswith("'"):
+        return [cell]
+    return [cell[1:], cell] if _NEEDS_APOSTROPHE.match(cell) else [cell, cell[1:]]
 
 
 def _filename(cell: str, file: LabelFile, context: Context) -> str:
@@ -201,7 +219,7 @@ class _Classes:
         self._names, self._context = dict.fromkeys(names), context
         self._folded: dict[str, list[str]] = {}
         for name in names:
-            self._folded.setdefault(name.strip().casefold(), []).append(name)
+            self._folded.setdefault(tidy(name).casefold(), []).append(name)
 
     def of(self, row: _Row) -> str:
         cell = row.class_name
