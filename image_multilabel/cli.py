@@ -27,6 +27,7 @@ with epy.lazy_imports():  # Each command pays only for what it uses, and --help 
     from image_multilabel.versions import diff as differences
     from image_multilabel.versions import fingerprint, location, stored, summary, transfer
     from image_multilabel.views import catalogue, text
+    from image_multilabel.workflows import audit as auditing
     from image_multilabel.workflows import check as checking
 
 app = typer.Typer(
@@ -211,6 +212,29 @@ def report(
     with storage.naming(out):
         out.write_text(page, encoding="utf-8")
     print(f"Wrote {out}")
+
+
+@app.command()
+def audit(
+    name: Name,
+    labels: Annotated[bool, typer.Option("--labels", help="Judge the labels too.")] = False,
+    scores: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Judge them by your model's probabilities.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Judge them by a local copy of the model.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("audit.html"),
+    as_json: AsJson = False,
+    workers: Workers = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Find leaks, blank images and wrong labels, and write a page to settle them on."""
+    if scores and model:
+        raise typer.BadParameter("--scores takes the place of --model, so give only one")
+    if objection := auditing.objection_to(out):
+        raise typer.BadParameter(objection)
+    auditing.run(stored.find(name, data_dir), out, labels, scores, model, workers, as_json)
 
 
 @app.command()

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import sys
 import uuid
@@ -6,6 +7,7 @@ import uuid
 import fsspec
 import hypothesis
 import pytest
+from playwright.sync_api import sync_playwright
 
 import image_multilabel
 from image_multilabel import cli
@@ -62,6 +64,23 @@ def shapes_dir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shapes")
     image_multilabel.build(helpers.DUMMY_DATA, data_dir=folder, workers=1)
     return folder
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed: apt-get install chromium")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+        mishaps = []
+        page.on("pageerror", lambda error: mishaps.append(error))
+        page.on(
+            "request",
+            lambda request: request.url.startswith(("file:", "blob:")) or mishaps.append(request),
+        )
+        yield page
+        assert not mishaps
 
 
 @pytest.fixture

@@ -1,16 +1,10 @@
 """One HTML page that needs no other file. Every part has a budget, which keeps it under 10 MB."""
 
-import base64
-import io
 import json
 from typing import Any
 
-import jinja2
-from PIL import Image
-
-from image_multilabel.problems import printable
 from image_multilabel.versions.summary import Summary
-from image_multilabel.views import text
+from image_multilabel.views import pages, text
 from image_multilabel.views.pictures import Details, Thumbnail
 
 THUMBNAILS = 1000
@@ -25,17 +19,10 @@ _SHOWN_SPLITS = 12
 
 
 def render(summary: Summary, details: Details) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("image_multilabel", "views"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(number="{:,}".format, size=text.size, short=_short)
     classes = _class_rows(summary)
     sizes = details.source_sizes
-    return environment.get_template("report.html.jinja").render(
+    return pages.render(
+        "report.html.jinja",
         summary=summary,
         details=details,
         shape=text.image_shape(summary),
@@ -58,7 +45,7 @@ def _class_rows(summary: Summary) -> list[list[Any]]:
     for index, (name, counts) in enumerate(
         zip(summary.class_names, summary.positives, strict=True)
     ):
-        row = [index, _short(name), sum(counts), *counts[:_SHOWN_SPLITS]]
+        row = [index, pages.short(name), sum(counts), *counts[:_SHOWN_SPLITS]]
         escaped = json.dumps(row)
         spent += len(escaped) + 5 * sum(map(escaped.count, "<>&'"))
         if spent > _CLASS_LIST_BYTES:
@@ -70,7 +57,7 @@ def _class_rows(summary: Summary) -> list[list[Any]]:
 def _gallery(summary: Summary, details: Details) -> list[tuple[str, list[dict[str, str]]]]:
     gallery, spent = [], 0
     for label, thumbnails in details.examples.items():
-        name, pictures = _short(summary.class_names[label]), list(map(_picture, thumbnails))
+        name, pictures = pages.short(summary.class_names[label]), list(map(_picture, thumbnails))
         # Escaping makes a character five bytes at most.
         spent += 5 * len(name) + sum(len(p["data"]) + 10 * len(p["caption"]) for p in pictures)
         if spent > _THUMBNAIL_BYTES:
@@ -80,15 +67,7 @@ def _gallery(summary: Summary, details: Details) -> list[tuple[str, list[dict[st
 
 
 def _picture(thumbnail: Thumbnail) -> dict[str, str]:
-    pixels = thumbnail.pixels
-    output = io.BytesIO()
-    Image.fromarray(pixels.repeat(3 // pixels.shape[2], axis=2)).save(output, "JPEG", quality=80)
     return {
-        "data": base64.b64encode(output.getvalue()).decode(),
-        "caption": _short(f"{thumbnail.filename}: {', '.join(thumbnail.labels[:10])}"),
+        "data": pages.jpeg(thumbnail.pixels),
+        "caption": pages.short(f"{thumbnail.filename}: {', '.join(thumbnail.labels[:10])}"),
     }
-
-
-def _short(content: object, length: int = 120) -> str:
-    shown = printable(str(content))
-    return shown if len(shown) <= length else f"{shown[: length - 1]}…"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from image_multilabel.problems import Problem, count, describe, listing, printable
 from image_multilabel.source.plan import Curation, Overview
 from image_multilabel.versions.summary import Summary
+from image_multilabel.views.findings import Findings, Group
 
 _SHOWN_CHANGES = 20
 _SHOWN_CLASSES = 200
@@ -117,6 +118,33 @@ def info(summary: Summary) -> str:
     if summary.skipped:
         parts.append(f"Skipped {len(summary.skipped):,}:\n{describe(summary.skipped)}")
     return "\n\n".join(parts)
+
+
+def audit(found: Findings) -> str:
+    def with_images(groups: list[Group]) -> str:
+        images = sum(len(group.images) for group in groups)
+        return f"{count(len(groups), 'group')} of {count(images, 'image')}" if groups else "none"
+
+    leaked = [f"{images:,} of {total:,} in {split}" for split, images, total in found.leaked]
+    leaks = f"; with a copy in another split: {listing(leaked)}" if leaked else ""
+    labels = "not judged; add --labels, or --scores FILE"
+    if found.doubts is not None:
+        labels = f"{len(found.doubts):,} doubtful, of {count(found.judged, 'image')} judged"
+    rows = {
+        "leaks": with_images(found.leaks) + leaks,
+        "duplicates whose labels differ": with_images(found.conflicts),
+        "other duplicates": with_images(found.harmless),
+        "blank images": f"{len(found.blank):,}" if found.blank else "none",
+        "labels": labels,
+    }
+    heading = f"{found.summary.full_name}: {count(found.summary.examples, 'example')}"
+    lines = (f"{title:<32}{content}" for title, content in rows.items())
+    return "\n".join([heading, *lines, *audit_notices(found)])
+
+
+def audit_notices(found: Findings) -> list[str]:
+    strict = "The images are so alike that cropped, shifted or captioned copies were not sought."
+    return [*cap_notice(found.summary), *([strict] if found.strict else [])]
 
 
 def difference(old: str, new: str, sections: dict[str, list[str]]) -> str:

@@ -1,11 +1,9 @@
-import shutil
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from image_multilabel import Dataset
 from image_multilabel.problems import Problem
@@ -19,22 +17,6 @@ HOSTILE = [
     '"><img src=x onerror=alert(1)>',
     "$\\frac{$ | [a](b)",
 ]
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed: apt-get install chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
-        mishaps = []
-        page.on("pageerror", lambda error: mishaps.append(error))
-        page.on(
-            "request", lambda request: request.url.startswith("file:") or mishaps.append(request)
-        )
-        yield page
-        assert not mishaps
 
 
 @pytest.fixture

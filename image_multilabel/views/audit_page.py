@@ -1,0 +1,85 @@
+"""The page on which an audit's findings are settled. Budgets keep it under 20 MB."""
+
+import base64
+import gzip
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from image_multilabel.images.picture import Pixels
+from image_multilabel.settings import toml_value
+from image_multilabel.source.labels import corrections
+from image_multilabel.versions import location
+from image_multilabel.views import audit_cards, pages, text
+from image_multilabel.views.findings import Findings
+
+_GENERATOR = "image-multilabel audit"
+_PAGE_BYTES = 19_000_000
+_CLASS_BYTES = 4_000_000
+_CORRECTION_BYTES = 6_000_000
+_UNPACKED_BYTES = 60_000_000
+
+
+def may_replace(file: Path) -> bool:
+    with file.open("rb") as opened:
+        head = opened.read(10_000)
+    return not head or f'name="generator" content="{_GENERATOR}"'.encode() in head
+
+
+def render(found: Findings, pixels: Callable[[int], Pixels], highest_version: str) -> str:
+    """`pixels` gives the image in a row of the manifest."""
+    summary = found.summary
+    classes = list(map(audit_cards.class_entry, summary.class_names))
+    while (packed_classes := _packed(classes, _CLASS_BYTES)) is None:
+        classes = classes[: len(classes) * 2 // 3]
+
+    earlier = [
+        [corrections.filename_cell(filename), action, corrections.name_cell(name)]
+        for filename, action, name in summary.curation.get("corrections", [])
+    ]
+    packed_earlier = _packed(earlier, _CORRECTION_BYTES)
+    named = summary.settings["labels"].get("corrections")
+    file = PurePosixPath(named or "corrections.csv")
+    if file.suffix.lower() != ".csv":
+        file = file.with_suffix(".csv")
+
+    budget = _PAGE_BYTES - len(packed_classes) - len(packed_earlier or "")
+    deck = audit_cards.Deck(summary.class_names, len(classes), pixels)
+    sections = deck.fill(found, budget)
+    return pages.render(
+        "audit.html.jinja",
+        generator=_GENERATOR,
+        found=found,
+        summary=summary,
+        notices=text.audit_notices(found),
+        sections=sections,
+        classes_left_out=len(summary.class_names) - len(classes),
+        earlier=len(earlier),
+        holds_earlier=packed_earlier is not None,
+        named=named,
+        file=str(file),
+        file_value=toml_value(named if packed_earlier is None else str(file)),
+        highest_version=highest_version,
+        next_version=f"{location.numbers(highest_version)[0] + 1}.0.0",
+        data={
+            "fingerprint": summary.fingerprint,
+            "single": summary.settings["labels"]["single"],
+            "download": file.name if packed_earlier is not None else "new_corrections.csv",
+            "classCount": len(summary.class_names),
+            "classes": packed_classes,
+            "laterClasses": deck.later_classes,
+            "earlier": packed_earlier,
+            "images": deck.images,
+            "cards": {name: section.cards for name, section in sections.items()},
+        },
+    )
+
+
+def _packed(values: Sequence[Any], budget: int) -> str | None:
+    """JSON, gzipped and in base64. None if that is past the budget, or slow to unpack."""
+    content = json.dumps(values, separators=(",", ":")).encode()
+    if len(content) > _UNPACKED_BYTES:
+        return None
+    packed = base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+    return packed if len(packed) <= budget else None
