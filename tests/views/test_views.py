@@ -92,6 +92,8 @@ def test_the_report_stays_small_and_usable_at_the_limits(page, tmp_path):
         ],
         *([96, 96, 3], False, "tfrecord", "0" * 64, None, ["<" * 900] * 1000),
         [Problem("bad row", "<" * 900, 1, "<" * 900, "")] * 100_000,
+        curation={},
+        without_positive=0,
     )
     details = Details(
         dict.fromkeys(range(5000), 1),
