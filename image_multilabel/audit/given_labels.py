@@ -1,6 +1,7 @@
 """A version's labels as sparse matrices, of which any block can be spelt out."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,14 @@ Cells = NDArray[np.int8]
 
 UNKNOWN = -1
 _CELLS_AT_A_TIME = 2**21
+
+
+class Scores(NamedTuple):
+    """The probabilities of some classes in some rows of the manifest. NaN stands for none."""
+
+    rows: Indices
+    classes: Indices
+    values: NDArray[np.floating[Any]]
 
 
 class GivenLabels:
@@ -32,20 +41,21 @@ class GivenLabels:
             ones = np.ones(len(places[0]), np.int8)
             return sparse.csr_array((ones, places), shape=(len(table), self.class_count))
 
-        self.positive, negative, unknown = map(matrix, ("labels", "negative", "unknown"))
-        self._rest_unknown = table["rest_unknown"].to_numpy() | ~labelled
-        self._listed = 3 * self.positive + 2 * negative + unknown  # Each cell's value, plus 2.
+        self.positive, self.negative, self.unknown = map(matrix, ("labels", "negative", "unknown"))
+        self.rest_unknown = table["rest_unknown"].to_numpy() | ~labelled
+        # Each listed cell's value plus 2, since a sparse matrix holds no zeros.
+        self._listed = 3 * self.positive + 2 * self.negative + self.unknown
         has_known = np.where(
-            self._rest_unknown,
-            np.diff((self.positive + negative).indptr) > 0,
-            np.diff(unknown.indptr) < self.class_count,
+            self.rest_unknown,
+            np.diff((self.positive + self.negative).indptr) > 0,
+            np.diff(self.unknown.indptr) < self.class_count,
         )
         self.rows: Indices = np.flatnonzero(has_known)
         """The images of which anything is known."""
 
     def cells(self, rows: Indices, classes: Indices) -> Cells:
         listed = self._listed[rows][:, classes].toarray()
-        rest = np.where(self._rest_unknown[rows, None], np.int8(UNKNOWN), np.int8(0))
+        rest = np.where(self.rest_unknown[rows, None], np.int8(UNKNOWN), np.int8(0))
         return np.where(listed, listed - 2, rest)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from image_multilabel import storage
-from image_multilabel.audit.given_labels import Indices, blocks
+from image_multilabel.audit.given_labels import Indices, Scores, blocks
 from image_multilabel.problems import Problem, SourceError, count, listing, quote
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.text import tidy
@@ -28,15 +28,6 @@ _LAYOUT = "Give a column of filenames, and a column of probabilities for each cl
 _Numbers = NDArray[np.floating[Any]]
 
 
-class Scores(NamedTuple):
-    """Probabilities for some classes. NaN stands for none."""
-
-    classes: Indices
-    blocks: Iterator[tuple[Indices, _Numbers]]
-    """Rows of the manifest, and their probabilities."""
-    warnings: list[Problem]
-
-
 class _Sheet(NamedTuple):
     """A file or a DataFrame, whose columns are converted only as they are needed."""
 
@@ -48,11 +39,12 @@ class _Sheet(NamedTuple):
     """Takes columns, and gives a function from rows to their cells."""
 
 
-def read(stored: Stored, scores: Any) -> Scores:
+def read(stored: Stored, scores: Any) -> tuple[Iterator[Scores], list[Problem]]:
+    """The scores, a block at a time, and warnings."""
     filenames = stored.manifest["filename"].to_pylist()
     class_names = stored.metadata.class_names
     if not isinstance(scores, str | os.PathLike | pd.DataFrame):
-        return _of_array(scores, filenames, class_names)
+        return _of_array(scores, filenames, class_names), []
     images = ImageIndex(dict.fromkeys(filenames, ""))
     sheet = _of_frame(scores) if isinstance(scores, pd.DataFrame) else _of_file(scores, images)
     warnings: list[Problem] = []
@@ -62,19 +54,19 @@ def read(stored: Stored, scores: Any) -> Scores:
     rows = np.array(sorted(range(len(filenames)), key=filenames.__getitem__))[found[places]]
     numbers, names = sheet.numbers(list(columns.values())), [class_names[c] for c in columns]
 
-    def in_blocks() -> Iterator[tuple[Indices, _Numbers]]:
+    def in_blocks() -> Iterator[Scores]:
         for part in blocks(len(places), len(columns)):
             values = numbers(places[part])
             if outside := _first_outside(values):
                 row, column = outside
                 image, line = filenames[rows[part][row]], sheet.lines[places[part][row]]
                 raise _no_probability(sheet.name, line, image, names[column], values[outside])
-            yield rows[part], values.clip(0, 1)
+            yield Scores(rows[part], np.array(list(columns)), values.clip(0, 1))
 
-    return Scores(np.array(list(columns)), in_blocks(), warnings)
+    return in_blocks(), warnings
 
 
-def _of_array(scores: Any, filenames: list[str], class_names: list[str]) -> Scores:
+def _of_array(scores: Any, filenames: list[str], class_names: list[str]) -> Iterator[Scores]:
     shape = len(filenames), len(class_names)
     remedy = (
         f"Give an array of shape {shape}, in the order of table() and class_names. "
@@ -91,16 +83,12 @@ def _of_array(scores: Any, filenames: list[str], class_names: list[str]) -> Scor
         raise SourceError.of("bad scores", "scores", cause, remedy)
     if array.shape != shape:
         raise SourceError.of("bad scores", "scores", f"its shape is {array.shape}", remedy)
-
-    def in_blocks() -> Iterator[tuple[Indices, _Numbers]]:
-        for part in blocks(*shape):
-            values = array[part].astype(float)
-            if outside := _first_outside(values):
-                image, name = filenames[part.start + outside[0]], class_names[outside[1]]
-                raise _no_probability("scores", None, image, name, values[outside])
-            yield np.arange(part.start, part.start + len(values)), values.clip(0, 1)
-
-    return Scores(np.arange(len(class_names)), in_blocks(), [])
+    for part in blocks(*shape):
+        values = array[part].astype(float)
+        if outside := _first_outside(values):
+            image, name = filenames[part.start + outside[0]], class_names[outside[1]]
+            raise _no_probability("scores", None, image, name, values[outside])
+        yield Scores(part.start + np.arange(len(values)), np.arange(shape[1]), values.clip(0, 1))
 
 
 def _of_frame(frame: pd.DataFrame) -> _Sheet:
