@@ -110,7 +110,8 @@ def main():
     for name in options.inputs:
         spec = inputs.BY_NAME[name]
         spec = spec._replace(count=options.count or spec.count)
-        compare(spec, options.peers, options.rounds, options.cold_disk)
+        peers = [peer for peer in options.peers if spec.ending != "tif" or peer == "script"]
+        compare(spec, peers, options.rounds, options.cold_disk)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 import skimage.data
+import tifffile
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 from PIL.TiffImagePlugin import IFDRational
 
@@ -22,6 +23,7 @@ WORK = Path(
     os.environ.get("BENCH_DIR", Path(tempfile.gettempdir(), "image_multilabel_bench"))
 ).resolve()
 CLASSES = ["lunch", "dinner", "outdoor", "drinks", "menu", "dessert", "people"]
+BANDS = 12
 SETTINGS = 'name = "bench"\nversion = "1.0.0"\n'
 LABELS_IN_NAMES = r"""images.paths = ["train/exp*/*.png", "train/exp*/tot*/*.png"]
 labels.pattern = '_([01])\.png$'
@@ -54,6 +56,7 @@ BY_NAME = {
     "few": PHOTOS._replace(count=200),
     "large": LARGE,
     "tiny": TINY,
+    "bands": Input("bands", 5_000, (120, 120), "tif", None),
     "globs": TINY._replace(name="globs", has_table=False),
 }
 
@@ -75,6 +78,8 @@ def _cut_all(spec):
         (spec.folder / "labels.csv").write_text(
             "\n".join([",".join(["photo_id", *CLASSES]), *rows])
         )
+    if spec.ending == "tif":
+        return f'images.dtype = "uint16"\nimages.channels = {BANDS}\n'
     return f"images.size = {spec.stored_size}\n" if spec.stored_size else ""
 
 
@@ -122,9 +127,30 @@ def _cut(spec, number):
     bits = np.unpackbits(np.frombuffer(number.to_bytes(3), np.uint8))
     pixels[0, :24] = 255 * bits[:, None]  # Even crops of empty sky must differ.
     taken = datetime(2024, 1, 1) + timedelta(seconds=7 * number)
-    options = _as_a_tool(taken) if spec.ending == "png" else _as_a_camera(taken, width, height)
-    Image.fromarray(pixels).save(spec.folder / f"images/{_name(number)}.{spec.ending}", **options)
+    path = spec.folder / f"images/{_name(number)}.{spec.ending}"
+    if spec.ending == "tif":
+        _save_as_a_satellite(pixels, path, number)
+    else:
+        options = _as_a_tool(taken) if spec.ending == "png" else _as_a_camera(taken, width, height)
+        Image.fromarray(pixels).save(path, **options)
     return ",".join([_name(number), *(str(int(chance.random() < 0.3)) for _ in CLASSES)])
+
+
+def _save_as_a_satellite(pixels, path, number):
+    """Mixes of the colours with a sensor's noise, as a GeoTIFF with Deflate and a predictor."""
+    mixes = np.random.default_rng(0).uniform(0, 8, (3, BANDS))
+    noise = np.random.default_rng(number).normal(200, 20, (*pixels.shape[:2], BANDS))
+    place = [(33550, "d", 3, (10, 10, 0)), (33922, "d", 6, (0, 0, 0, 1200 * number, 5e6, 0))]
+    tifffile.imwrite(
+        path,
+        (pixels @ mixes + noise).astype(np.uint16),
+        photometric="minisblack",
+        planarconfig="contig",
+        compression="zlib",
+        predictor=True,
+        metadata=None,
+        extratags=place,
+    )
 
 
 def _as_a_tool(taken):

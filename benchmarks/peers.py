@@ -15,6 +15,7 @@ import re
 import struct
 import sys
 import tomllib
+import zlib
 
 from PIL import Image
 
@@ -49,6 +50,10 @@ def read(path):
 
 
 def image_bytes(path):
+    if ENDING == "tif":
+        import tifffile
+
+        return zlib.compress(tifffile.imread(path, maxworkers=1), 1)  # The fastest level.
     if SIZE is None:
         return read(path)
     output = io.BytesIO()

@@ -106,6 +106,10 @@ def without_advice_to_skip(remedy: str) -> str:
     return f"{first}{', or ' if comma else ''}{last}." if advice else remedy
 
 
+def install_line(extra: str) -> str:
+    return f'In your clone of image_multilabel, run: pip install ".[{extra}]"'
+
+
 def listing(items: Iterable[str], shown: int = 5) -> str:
     everything = list(items)
     rest = f" and {len(everything) - shown:,} more" if len(everything) > shown else ""

@@ -40,7 +40,8 @@ def test_python_names():
         (
             Dataset.batches,
             {"split": "train", "batch_size": 32},
-            {"shuffle": False, "seed": None, "dtype": "uint8", "size": None}
+            # `dtype` was "uint8", the only stored type. None stands for the stored type.
+            {"shuffle": False, "seed": None, "dtype": None, "size": None}
             | {"drop_remainder": False},
         ),
         (Dataset.examples, {"split": "train"}, {}),

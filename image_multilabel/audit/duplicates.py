@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from image_multilabel import progress
 from image_multilabel.audit import stored_images
 from image_multilabel.building import runners
-from image_multilabel.format import example_proto
 from image_multilabel.format.record import Feature
 from image_multilabel.format.shards import Place, ShardReader
 from image_multilabel.images.similarity import grouping, thumbnail
@@ -61,9 +60,7 @@ def _thumbnails(stored: Stored, workers: int | None) -> tuple[Thumbnails, NDArra
 def _look_at(image: Feature, places: Sequence[Place]) -> list[tuple[bytes, bool] | None]:
     """None for a record that cannot be read. The caller tries again, which names the cause."""
     records = map(ShardReader().read, places)
-    return [
-        _look(image.decode(example_proto.parse(one)["image"])) if one else None for one in records
-    ]
+    return [_look(stored_images.in_record(one, image)) if one else None for one in records]
 
 
 def _look(pixels: NDArray[np.uint8]) -> tuple[bytes, bool]:

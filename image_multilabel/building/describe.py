@@ -4,11 +4,14 @@ import ntpath
 from collections import Counter
 from typing import Any
 
+from image_multilabel.building import channel_statistics
 from image_multilabel.building.downloads import public_url
 from image_multilabel.building.generation import Generated
+from image_multilabel.building.runners import Runner
 from image_multilabel.format import metadata
 from image_multilabel.format.metadata import Metadata
 from image_multilabel.images.normalize import codec_versions
+from image_multilabel.images.raster import Note
 from image_multilabel.problems import Problem
 from image_multilabel.settings import Settings
 from image_multilabel.source import plan_checks
@@ -17,8 +20,15 @@ from image_multilabel.versions import fingerprint
 _WARNINGS_OF_EACH_KIND = 100
 
 
-def metadata_of(generated: Generated, warnings: list[Problem]) -> Metadata:
-    plan, job = generated.records.plan, generated.job
+def metadata_of(generated: Generated, warnings: list[Problem], runner: Runner) -> Metadata:
+    records, job = generated.records, generated.job
+    plan, images = records.plan, job.settings.images
+    mean: list[float] = []
+    std: list[float] = []
+    # Ordinary pictures are stored without being decoded, and that is not to be slowed down.
+    was_deep = (records.index["notes"] & Note.SCALED).any() or records.index["peak"].any()
+    if images.is_array or images.bands or was_deep:
+        mean, std = channel_statistics.of_train(records, job.schema.features["image"], runner)
     return Metadata(
         format_version=metadata.format_needed(generated.record_settings),
         class_names=list(plan.class_names),
@@ -31,6 +41,8 @@ def metadata_of(generated: Generated, warnings: list[Problem]) -> Metadata:
         codecs=dict(codec_versions()),
         warnings=_first_of_each_kind(warnings),
         curation=plan.curation,
+        channel_mean=mean,
+        channel_std=std,
     )
 
 

@@ -19,6 +19,7 @@ from image_multilabel.building.image_tasks import Recipe
 from image_multilabel.building.plan_build import PlannedBuild
 from image_multilabel.building.process_images import ImageStage
 from image_multilabel.building.runners import Runner
+from image_multilabel.building.source_examples import equal_arrays
 from image_multilabel.format.manifest import NO_KEY
 from image_multilabel.format.record import RecordEncoder, Schema
 from image_multilabel.problems import Problem, SourceError, listing
@@ -128,7 +129,7 @@ class EditedRecords:
             key = entry["key"].item() if size == (entry["height"], entry["width"]) else NO_KEY
             self._write(number, image, entry, size, added, key)
             return
-        data = example_values.image_file(example["image"])
+        data = example_values.image_file(example["image"], schema)
         self.digests[filename] = hashlib.sha256(data).digest()
         path = self._scratch / f"replaced-{number}"
         path.write_bytes(data)
@@ -152,13 +153,14 @@ class EditedRecords:
         if (piece := self._stage.piece_of[row]) < 0:
             return None
         entry = self._stage.index[row]
-        if self._schema.raw:
-            shape = entry["stored_height"], entry["stored_width"], self._schema.image_shape[2]
-            fits = isinstance(value, np.ndarray) and (value.shape, value.dtype) == (shape, np.uint8)
-            value = value.tobytes() if fits else None
-        if not isinstance(value, bytes):
-            return None
-        return value if value == self._reader.image(self._stage.pieces[piece], entry) else None
+        image = self._reader.image(self._stage.pieces[piece], entry)
+        if self._schema.holds_arrays:
+            is_same = equal_arrays(
+                value, pieces.pixels(image, entry, self._schema.features["image"])
+            )
+        else:
+            is_same = isinstance(value, bytes) and value == image
+        return image if is_same else None
 
     def _process_replacements(self) -> list[Problem]:
         examples = [
@@ -168,7 +170,9 @@ class EditedRecords:
         planned = replace(
             self._planned, plan=replace(self._planned.plan, examples=examples), digests={}
         )
-        recipe = Recipe(self._stage.recipe.images, replace(self._schema, kept_columns={}))
+        # The subclass was handed the chosen bands, and gives those back.
+        images = self._stage.recipe.images.model_copy(update={"bands": ()})
+        recipe = Recipe(images, replace(self._schema, kept_columns={}))
         paths = (os.fspath(self._scratch / f"converted-{n}") for n in range(len(examples)))
         with progress.task("Replaced images", len(examples)) as bar:
             stage = ImageStage(planned, recipe, self._runner, bar, paths.__next__)
@@ -191,7 +195,8 @@ class EditedRecords:
         )
         self._file = self._file or storage.open_file(self.piece, "wb", pieces.BUFFER_BYTES)
         self._file.write(record)
-        measures = int(entry["stored_height"]), int(entry["stored_width"]), *size, entry["peak"]
+        measures = int(entry["stored_height"]), int(entry["stored_width"]), *size
+        noted = entry[["peak", "lowest", "notes"]].item()
         place = self._written, len(record), google_crc32c.value(record), skip, len(image)
-        self._entries[number] = (*measures, *place, key)
+        self._entries[number] = (*measures, *noted, *place, key)
         self._written += len(record)

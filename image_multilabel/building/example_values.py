@@ -7,11 +7,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from etils import epy
 from PIL import Image
 
 from image_multilabel import storage
 from image_multilabel.format.record import NO_CLASS, Scalar, Schema
+from image_multilabel.images.picture import is_ordinary
 from image_multilabel.labels import Labels, shortest_form
+
+with epy.lazy_imports():
+    from image_multilabel.images import tiff
 
 
 class MisfitError(Exception):
@@ -59,7 +64,7 @@ def scalar(example: Mapping[str, Any], name: str, kind: type[Scalar]) -> Scalar:
     raise MisfitError(f"has {value!r:.80} in `{name}`, where {needed} is needed")
 
 
-def image_file(value: Any) -> bytes:
+def image_file(value: Any, schema: Schema) -> bytes:
     """An image in any form that `tfds.features.Image` takes, as the bytes of a file."""
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value)
@@ -81,14 +86,21 @@ def image_file(value: Any) -> bytes:
         pixels = np.atleast_3d(array := np.asarray(value))
     except ValueError:
         raise MisfitError("has rows of different lengths in `image`") from None
-    if array.dtype != np.uint8 or array.ndim not in (2, 3) or pixels.shape[2] not in (1, 3):
+    channels = (
+        (1, 3)
+        if schema.dtype == "uint8" and schema.image_shape[2] in (1, 3)
+        else schema.image_shape[2:]
+    )
+    if array.dtype != schema.dtype or array.ndim not in (2, 3) or pixels.shape[2] not in channels:
         raise MisfitError(
             f"has {array.dtype} values of shape {array.shape} in `image`, where an image file or "
-            "uint8 pixels of 1 or 3 channels are needed"
+            f"{schema.dtype} pixels of {' or '.join(map(str, channels))} channels are needed"
         )
-    height, width, channels = pixels.shape
+    if pixels.size and not is_ordinary(pixels):
+        return tiff.encode(pixels)
+    height, width, bands = pixels.shape
     # The simplest lossless format, which leaves all the encoding to the workers.
-    return f"P{5 if channels == 1 else 6} {width} {height} 255\n".encode() + pixels.tobytes()
+    return f"P{5 if bands == 1 else 6} {width} {height} 255\n".encode() + pixels.tobytes()
 
 
 def _flags(example: Mapping[str, Any], name: str, length: int) -> Any:

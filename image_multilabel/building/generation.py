@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from etils import epath
 
 from image_multilabel import progress, storage
-from image_multilabel.building import collect_examples, hooks
+from image_multilabel.building import collect_examples, hooks, shaped_records
 from image_multilabel.building.edited_records import EditedRecords
 from image_multilabel.building.hooks import Hooks
 from image_multilabel.building.image_cache import ImageCache
@@ -101,6 +101,8 @@ def generate(
         with closing(reader), closing(edited):
             records = collect_examples.collect(generators, plan, stage, edited, cap)
 
+    if records.plan.examples and not records.size and settings.images.is_array:
+        records = shaped_records.of(records, settings.images.channels, runner, scratch)
     height, width = records.size or (None, None)
     job = job._replace(
         schema=replace(job.schema, image_shape=(height, width, settings.images.channels))

@@ -14,7 +14,7 @@ from image_multilabel.building.image_tasks import CachedImage
 from image_multilabel.format import manifest, tfrecord
 from image_multilabel.format.metadata import HOOKS
 from image_multilabel.format.shards import Place
-from image_multilabel.images.normalize import Normalized
+from image_multilabel.images.normalize import DEEP_CODECS, Normalized, codec_versions
 from image_multilabel.problems import Problem, SourceError
 from image_multilabel.versions.location import Location
 from image_multilabel.versions.stored import Stored
@@ -35,6 +35,7 @@ class _Shelf(NamedTuple):
     columns: NDArray[np.void]
     rows: dict[bytes, int]
     """By key."""
+    other_deep_codecs: bool = False
 
 
 class ImageCache:
@@ -48,11 +49,11 @@ class ImageCache:
 
     def find(self, key: bytes, digest: bytes) -> tuple[CachedImage, str] | None:
         """The image, and the name of its origin. A worker checks it when it reads it."""
-        for origin, file_format, paths, files, columns, rows in self._shelves:
+        for origin, file_format, paths, files, columns, rows, other_deep_codecs in self._shelves:
             if (row := rows.get(key)) is not None:
                 values = columns[row].item()
                 place = Place(paths[files[row]], file_format, *values[:4])
-                return CachedImage(digest, place, values[4:]), origin
+                return CachedImage(digest, place, values[4:], other_deep_codecs), origin
         return None
 
 
@@ -63,22 +64,30 @@ def recipe_id(record_settings: Mapping[str, Any], codecs: Mapping[str, str]) -> 
 
 
 def gather(
-    recipe: str, piece_paths: list[str], versions: Iterable[Location]
+    record_settings: Mapping[str, Any], piece_paths: list[str], versions: Iterable[Location]
 ) -> tuple[ImageCache, list[Problem]]:
     """A cache of the pieces and of the first of `versions` with this recipe, and its warnings."""
     shelves, warnings = [_of_pieces(piece_paths)], []
+    deep_codecs, codecs = _deep_and_other(codec_versions())
+    recipe = recipe_id(record_settings, codecs)
     for candidate in map(Stored, versions):
         try:
             metadata = candidate.metadata
-            same_recipe = recipe_id(metadata.record_settings, metadata.codecs) == recipe
-            if same_recipe and not metadata.is_trial:
-                shelves.append(_of_version(candidate))
+            own_deep, own = _deep_and_other(metadata.codecs)
+            if recipe_id(metadata.record_settings, own) == recipe and not metadata.is_trial:
+                shelf = _of_version(candidate)
+                shelves.append(shelf._replace(other_deep_codecs=own_deep != deep_codecs))
                 break
         except SourceError as error:
             [first, *_] = error.problems
             cause = f"no images are taken from it: {first.place}: {first.cause}"
             warnings.append(Problem(first.kind, candidate.full_name, None, cause, first.remedy))
     return ImageCache(shelves), warnings
+
+
+def _deep_and_other(codecs: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    deep = {name: version for name, version in codecs.items() if name in DEEP_CODECS}
+    return deep, {name: version for name, version in codecs.items() if name not in deep}
 
 
 def _of_pieces(paths: list[str]) -> _Shelf:
@@ -95,9 +104,9 @@ def _of_version(version: Stored) -> _Shelf:
     shards = table["shard"].cast(pa.string()).combine_chunks().dictionary_encode()
     paths = list(map(version.shard_path, shards.dictionary.to_pylist()))
     starts = table["offset"].to_numpy() + tfrecord.HEADER_BYTES
-    columns = _table(
-        [table["index"].to_numpy(), starts, *(table[n].to_numpy() for n in _COLUMNS[2:])]
-    )
+    zeros = np.zeros(len(table), np.uint8)
+    measures = (table[n].to_numpy() if n in table.column_names else zeros for n in _COLUMNS[2:])
+    columns = _table([table["index"].to_numpy(), starts, *measures])
     keys = table[manifest.IMAGE_KEY if version.metadata.hooks else "sha256"].to_pylist()
     rows = {bytes.fromhex(key): row for row, key in enumerate(keys)}
     files = shards.indices.to_numpy()

@@ -11,11 +11,11 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 import google_crc32c
 import numpy as np
 
-from image_multilabel import limits, storage
+from image_multilabel import file_kinds, limits, storage
 from image_multilabel.building import memory, pieces
-from image_multilabel.format import example_proto
-from image_multilabel.format.record import RecordEncoder, Scalar, Schema
+from image_multilabel.format.record import RecordEncoder, Scalar, Schema, image_bytes
 from image_multilabel.format.shards import Place, ShardReader
+from image_multilabel.images import deep
 from image_multilabel.images.normalize import Normalized, normalize
 from image_multilabel.images.picture import ImageError, Pixels, TransformError
 from image_multilabel.labels import Labels
@@ -56,6 +56,8 @@ class CachedImage(NamedTuple):
     place: Place
     measures: tuple[Any, ...]
     """The fields of Normalized after its data."""
+    other_deep_codecs: bool = False
+    """Whether its build read TIFF and its like with other code, which may have misread them."""
 
 
 Task = tuple[str, str, Labels[int], tuple[Scalar, ...], CachedImage | None]
@@ -76,6 +78,8 @@ class BatchResult(NamedTuple):
     errors: dict[int, ImageError]
     damaged: list[int]
     """The tasks whose cached image was damaged, and was made anew."""
+    outdated: list[int]
+    """Those whose cached image another decoder had made, and was made anew."""
     hook_failure: Problem | None
     """It ends the batch."""
 
@@ -103,12 +107,14 @@ def hash_batch(paths: list[str]) -> list[bytes]:
 
 
 def process_batch(recipe: Recipe, batch: Batch) -> BatchResult:
-    digests, entries, errors, damaged, hook_failure = [], [], {}, [], None
+    digests, entries, errors, damaged, outdated, hook_failure = [], [], {}, [], [], None
     encoder, shards, start = _encoder(pickle.dumps(recipe.schema)), ShardReader(), 0
     with _new_piece(batch.piece) as piece:
         for number, (filename, path, labels, kept, cached) in enumerate(batch.tasks):
             image, digest = None, b""
-            if cached and not (image := _cached_image(cached, shards)):
+            if cached and cached.other_deep_codecs and _is_outdated(cached, path, recipe.images):
+                outdated.append(number)
+            elif cached and not (image := _cached_image(cached, shards)):
                 damaged.append(number)
             try:
                 if cached and image:
@@ -137,7 +143,7 @@ def process_batch(recipe: Recipe, batch: Batch) -> BatchResult:
         index = np.array(entries, pieces.INDEX)
         if piece:
             pieces.write_index(piece, index)
-    return BatchResult(digests, index, errors, damaged, hook_failure)
+    return BatchResult(digests, index, errors, damaged, outdated, hook_failure)
 
 
 @functools.lru_cache(1)
@@ -174,9 +180,19 @@ def _transformed(transform: "TransformHook", row: dict[str, Any], pixels: Pixels
         raise SourceError([hooks.failure("_transform", error, filename)]) from error
 
 
+def _is_outdated(cached: CachedImage, path: str, settings: ImageSettings) -> bool:
+    if Normalized(b"", *cached.measures).peak > settings.max_value:  # It may lack its note.
+        return True
+    try:
+        with storage.open_file(path) as file:
+            return deep.may_be(file.read(file_kinds.TELLING_BYTES))
+    except OSError:
+        return True
+
+
 def _cached_image(cached: CachedImage, shards: ShardReader) -> Normalized | None:
     record = shards.read(cached.place)
-    return Normalized(example_proto.parse(record)["image"][0], *cached.measures) if record else None
+    return Normalized(image_bytes(record), *cached.measures) if record else None
 
 
 @contextmanager

@@ -6,13 +6,14 @@ Shards are written from pieces, and the build after a stopped one takes its imag
 
 import os
 import struct
-from typing import IO
+from typing import IO, Any
 
 import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
 
 from image_multilabel import storage
+from image_multilabel.format.record import Feature
 
 BUFFER_BYTES = 2**18
 
@@ -23,6 +24,8 @@ INDEX = np.dtype(
         ("height", "<i4"),
         ("width", "<i4"),
         ("peak", "<f4"),
+        ("lowest", "<f4"),
+        ("notes", "u1"),
         ("start", "<i8"),
         ("length", "<i8"),
         ("crc32c", "<u4"),
@@ -56,6 +59,12 @@ def read_index(path: str) -> Index | None:
         return np.frombuffer(data, INDEX) if google_crc32c.value(data) == checksum else None
     except (OSError, ValueError, struct.error):
         return None
+
+
+def pixels(image: bytes, entry: np.void, feature: Feature) -> NDArray[Any]:
+    """Decodes the image that an entry describes."""
+    shape = int(entry["stored_height"]), int(entry["stored_width"]), feature.shape[-1]
+    return np.asarray(feature._replace(shape=shape).decode([image]))
 
 
 class PieceReader:

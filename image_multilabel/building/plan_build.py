@@ -56,6 +56,7 @@ class PlannedBuild:
             has_mask=self.plan.has_mask,
             kept_columns=self.plan.field_types,
             threshold=settings.labels.threshold,
+            dtype=images.dtype,
         )
 
 

@@ -92,6 +92,8 @@ class ImageStage:
             if self.digests.setdefault(example.filename, digest) != digest:
                 cause, remedy = "changed during the build", "Build again when it is finished."
                 raise SourceError([example.problem("changed image", cause, remedy)])
+        for number in result.outdated:
+            del self._origins[rows[number]]
         if self._origins:
             self.damaged.update(self._origins.pop(rows[number]) for number in result.damaged)
             self.reused.update(self._origins.pop(row) for row in rows if row in self._origins)

@@ -31,9 +31,8 @@ class ExampleReader:
         stage = self.stage
         planned, entry = stage.examples[row], stage.index[row]
         image: Any = self._pieces.image(stage.pieces[stage.piece_of[row]], entry)
-        if self._schema.raw:
-            shape = entry["stored_height"], entry["stored_width"], -1
-            image = np.frombuffer(image, np.uint8).reshape(shape)
+        if self._schema.holds_arrays:
+            image = pieces.pixels(image, entry, self._schema.features["image"])
         return {
             "image": image,
             "filename": planned.filename,
@@ -72,7 +71,7 @@ class EditableExample(dict[str, Any]):
 
     def is_untouched(self) -> bool:
         return len(self) == len(self._original) and all(
-            (value := self.get(name)) is original or _equal_arrays(value, original)
+            (value := self.get(name)) is original or equal_arrays(value, original)
             for name, original in self._original.items()
         )
 
@@ -101,7 +100,7 @@ def untouched_row(example: object) -> int | None:
     return example.row if type(example) is EditableExample and example.is_untouched() else None
 
 
-def _equal_arrays(first: Any, second: Any) -> bool:
+def equal_arrays(first: Any, second: Any) -> bool:
     return (
         type(first) is type(second) is np.ndarray
         and first.shape == second.shape

@@ -2,15 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
+from image_multilabel.building import image_warnings
 from image_multilabel.building.records import Records
-from image_multilabel.problems import Problem, count, without_advice_to_skip
+from image_multilabel.problems import Problem, without_advice_to_skip
 from image_multilabel.settings import ImageSettings, Settings
 from image_multilabel.source import plan_checks
 from image_multilabel.source.labelling import setting
-
-_NEARLY_BLACK = 0.26  # Of white. 14-bit data in a 16-bit file reaches a quarter.
 
 
 class Verdict(NamedTuple):
@@ -29,7 +26,7 @@ def judge(records: Records, settings: Settings) -> Verdict:
     if not errors and (empty := plan_checks.empty_splits(plan)):
         skipped, errors = [], [*empty, *bad]
     warnings = plan_checks.warnings(plan, records.digests, settings)
-    warnings += _darkness(records, settings.images)
+    warnings += image_warnings.of(records, settings.images)
     if mixed := _mixed_sizes(records, settings.images):
         (errors if settings.images.format == "raw" else warnings).append(mixed)
     return Verdict(errors, skipped, warnings)
@@ -52,17 +49,3 @@ def _mixed_sizes(records: Records, settings: ImageSettings) -> Problem | None:
     )
     cause = f"the images differ in size ({', '.join(shown)}), and {effect}"
     return Problem("mixed sizes", "images", None, cause, remedy)
-
-
-def _darkness(records: Records, settings: ImageSettings) -> list[Problem]:
-    peaks = records.index["peak"][records.index["peak"] > 0]
-    if not len(peaks) or (usual := float(np.median(peaks))) > _NEARLY_BLACK * settings.max_value:
-        return []
-    # A few saturated pixels must not decide the scale.
-    white = 2 ** int(np.quantile(peaks, 0.9, method="lower")).bit_length() - 1
-    cause = (
-        f"{count(len(peaks), '16-bit image')} will be nearly black: the brightest value is "
-        f"usually {usual:g}, of {settings.max_value:g}"
-    )
-    remedy = f"Say which value is white {setting('max_value', white, 'images')}"
-    return [Problem("dark images", "images", None, cause, remedy)]

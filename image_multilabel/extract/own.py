@@ -5,6 +5,9 @@ from collections.abc import Collection
 from image_multilabel import progress
 from image_multilabel.extract.source_writer import Extracted, SourceWriter, field_heading
 from image_multilabel.format import example_proto, manifest
+from image_multilabel.format.record import Schema, image_bytes
+from image_multilabel.images import tiff
+from image_multilabel.images.picture import is_ordinary
 from image_multilabel.images.pillow import encode_png
 from image_multilabel.problems import listing
 from image_multilabel.source.files.image_files import without_ending
@@ -21,10 +24,8 @@ def extract(stored: Stored, shards: Collection[str], folder: SourceWriter) -> Ex
     with progress.task("Extracting", len(table)) as bar:
         for row, ((filename, split, shard), labels, fields) in rows:
             if not shards or shard in shards:
-                [data] = example_proto.parse(stored.record(row))["image"]
-                if schema.raw:
-                    data = encode_png(schema.features["image"].decode([data]))
-                name, known = folder.add_image(filename, data), split in metadata.positives
+                data, ending = _image_file(stored.record(row), schema)
+                name, known = folder.add_image(filename, data, ending), split in metadata.positives
                 folder.add_row(name, split, labels if known else None, fields[: len(names)])
                 if without_ending(name) != without_ending(filename):
                     renamed.append(f"{filename} as {name}")
@@ -42,4 +43,13 @@ def extract(stored: Stored, shards: Collection[str], folder: SourceWriter) -> Ex
         schema.has_mask,
         names,
         schema.threshold,
+        schema.dtype,
     )
+
+
+def _image_file(record: bytes, schema: Schema) -> tuple[bytes, str | None]:
+    """The file, and its ending unless that is plain from it."""
+    if not schema.holds_arrays:
+        return image_bytes(record), None
+    pixels = schema.features["image"].found_in(example_proto.parse(record), "image")
+    return (encode_png(pixels), None) if is_ordinary(pixels) else (tiff.encode(pixels), "tif")

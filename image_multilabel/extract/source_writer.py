@@ -29,6 +29,7 @@ class Extracted(NamedTuple):
     has_mask: bool = False
     field_names: Sequence[str] = ()
     threshold: float | None = None
+    dtype: str = "uint8"
 
 
 class _TableRow(NamedTuple):
@@ -48,9 +49,9 @@ class SourceWriter:
     def __len__(self) -> int:
         return len(self._rows) + len(self._unlabelled)
 
-    def add_image(self, wanted_name: str, data: bytes) -> str:
+    def add_image(self, wanted_name: str, data: bytes, ending: str | None = None) -> str:
         """Returns the name that it got."""
-        name = self._namer.name(wanted_name, pixels.ending_of(data) or "png")
+        name = self._namer.name(wanted_name, ending or pixels.ending_of(data) or "png")
         (self._path / name).parent.mkdir(parents=True, exist_ok=True)
         with (self._path / name).open("xb") as file:
             file.write(data)
@@ -116,7 +117,8 @@ class SourceWriter:
             }
             splits["unlabelled"] = min(free, default="unlabelled")
         sections = {
-            "images": {"channels": layout.channels},
+            "images": {"channels": layout.channels}
+            | ({} if layout.dtype == "uint8" else {"dtype": layout.dtype}),
             "labels": {
                 key: value
                 for key, value in labels.items()

@@ -67,7 +67,9 @@ def entries_of(record: bytes) -> bytes:
     return bytes(_Message.FromString(record).features.SerializeToString(deterministic=True))
 
 
-def entry(name: str, value: bytes | str | int | float | NDArray[np.float32]) -> bytes:
+def entry(
+    name: str, value: bytes | str | int | float | tuple[int, ...] | NDArray[np.float32]
+) -> bytes:
     """One feature of an Example."""
     if isinstance(value, bytes):
         kind, packed = _BYTES, value
@@ -75,6 +77,8 @@ def entry(name: str, value: bytes | str | int | float | NDArray[np.float32]) -> 
         kind, packed = _BYTES, value.encode()
     elif isinstance(value, int):
         kind, packed = _INTEGERS, _varint(value)
+    elif isinstance(value, tuple):
+        kind, packed = _INTEGERS, b"".join(map(_varint, value))
     else:
         kind, packed = _FLOATS, np.asarray(value, "<f4").tobytes()
     return _entry_head(name, kind, len(packed)) + packed

@@ -21,6 +21,8 @@ FILE_NAME = "manifest.parquet"
 
 MEASURES = ("stored_height", "stored_width", "height", "width", "peak", "length", "crc32c")
 """The columns that are known once an image has been processed."""
+RARE_MEASURES = ("lowest", "notes")
+"""Those that a manifest has only if some image has other than 0 in them."""
 IMAGE_KEY = "image_key"
 """With hooks, the column that a later build finds a stored image by. Otherwise `sha256` is."""
 NO_KEY = bytes(32)
@@ -71,6 +73,7 @@ def make(
         "index": np.arange(len(examples)) - first_in_shard,
         "offset": starts - starts[first_in_shard],
         **{name: measures[name][order] for name in MEASURES},
+        **{name: measures[name][order] for name in RARE_MEASURES if measures[name].any()},
     }
     if any(scores):
         columns["scores"] = pa.array(scores, _SCORE_LIST).take(label_sets)

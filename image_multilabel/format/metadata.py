@@ -11,10 +11,12 @@ from image_multilabel.source.plan import Curation
 NEWEST_FORMAT = 2
 
 THRESHOLD = "labels.threshold"
+_DTYPE = "images.dtype"
 HOOKS = "hooks"
 """In `record_settings`, the digest of a subclass's hooks."""
 ADDED_FEATURES = "features"
 """In `record_settings`, the features that a subclass added."""
+_OPTIONAL = ("curation", "channel_mean", "channel_std")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Metadata:
     codecs: dict[str, str]
     warnings: list[str]
     curation: Curation = field(default_factory=Curation)
+    channel_mean: list[float] = field(default_factory=list)
+    channel_std: list[float] = field(default_factory=list)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: object) -> Self:
@@ -42,7 +46,7 @@ class Metadata:
 
     def as_json(self) -> dict[str, Any]:
         """Keys that only some datasets need are left out of the others."""
-        return {key: value for key, value in asdict(self).items() if value != {}}
+        return {key: value for key, value in asdict(self).items() if value or key not in _OPTIONAL}
 
     @property
     def is_trial(self) -> bool:
@@ -51,6 +55,10 @@ class Metadata:
     @property
     def has_mask(self) -> bool:
         return bool(self.record_settings["label_mask"])
+
+    @property
+    def dtype(self) -> str:
+        return str(self.record_settings.get(_DTYPE, "uint8"))
 
     @property
     def hooks(self) -> str | None:
@@ -74,6 +82,7 @@ class Metadata:
             has_mask=self.has_mask,
             kept_columns={name: field_types[name] for name in self.record_settings["labels.keep"]},
             threshold=self.record_settings.get(THRESHOLD),
+            dtype=self.dtype,
         )
 
 
@@ -94,4 +103,5 @@ def record_settings(
 
 def format_needed(settings: Mapping[str, Any]) -> int:
     """The lowest format that holds a dataset with these `record_settings`."""
-    return 1 if settings.keys().isdisjoint({THRESHOLD, HOOKS, ADDED_FEATURES}) else 2
+    is_new = settings.keys() & {THRESHOLD, HOOKS, ADDED_FEATURES, _DTYPE}
+    return 2 if is_new or settings["images.channels"] not in (1, 3) else 1

@@ -4,12 +4,13 @@ import enum
 import functools
 import io
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
+from zlib_ng import zlib_ng
 
 from image_multilabel import labels as label_vectors
 from image_multilabel.format import example_proto
@@ -53,12 +54,25 @@ class Feature(NamedTuple):
             case Encoding.IMAGE_FILE:
                 return _decode_image(values[0], self.shape[-1])
             case Encoding.BYTES | Encoding.ZLIB:
-                data = zlib.decompress(values[0]) if self.encoding is Encoding.ZLIB else values[0]
+                data = (
+                    zlib_ng.decompress(values[0]) if self.encoding is Encoding.ZLIB else values[0]
+                )
                 array: Any = np.frombuffer(data, self.dtype)
                 return array.reshape(self.shape).copy()
             case Encoding.TEXT:
                 return values[0].decode()
         return np.array(values, self.dtype) if self.shape else np.dtype(self.dtype).type(values[0])
+
+    def found_in(self, stored: Mapping[str, list[Any]], name: str) -> Any:
+        """`decode` of this feature in a parsed record."""
+        if not self.has_own_shape:
+            return self.decode(stored[name])
+        return self._replace(shape=tuple(stored[f"{name}/shape"])).decode(stored[f"{name}/value"])
+
+    @property
+    def has_own_shape(self) -> bool:
+        """Whether TFDS stores it as NAME/value and NAME/shape."""
+        return self.encoding in (Encoding.BYTES, Encoding.ZLIB) and None in self.shape
 
 
 _KEPT_COLUMNS = {
@@ -80,16 +94,18 @@ class Schema:
     kept_columns: Mapping[str, type[Scalar]]
     threshold: float | None = None
     """If there is one, the record has `label_scores`."""
+    dtype: str = "uint8"
 
     @functools.cached_property
     def features(self) -> dict[str, Feature]:
-        pixels = Encoding.BYTES if self.raw else Encoding.IMAGE_FILE
+        is_array = self.dtype != "uint8" or self.image_shape[2] not in (1, 3)
+        pixels = Encoding.BYTES if self.raw else Encoding.ZLIB if is_array else Encoding.IMAGE_FILE
         packed = self.class_count > MOST_CLASSES_UNCOMPRESSED
         vector = Feature(
             Encoding.ZLIB if packed else Encoding.NUMBERS, "float32", (self.class_count,)
         )
         features = {
-            "image": Feature(pixels, "uint8", self.image_shape),
+            "image": Feature(pixels, self.dtype, self.image_shape),
             "labels": vector,
             "filename": Feature(Encoding.TEXT),
             "height": Feature(Encoding.NUMBERS, "int32"),
@@ -102,6 +118,11 @@ class Schema:
         if self.threshold is not None:
             features["label_scores"] = vector
         return features | {name: _KEPT_COLUMNS[kind] for name, kind in self.kept_columns.items()}
+
+    @property
+    def holds_arrays(self) -> bool:
+        """Whether the images are stored as tensors, and not as files."""
+        return self.features["image"].encoding is not Encoding.IMAGE_FILE
 
     @property
     def supervised_keys(self) -> tuple[str, ...]:
@@ -126,7 +147,7 @@ class Schema:
 
     def decode(self, stored: Mapping[str, list[Any]]) -> Example:
         """The example in a parsed record, as NumPy values."""
-        return {name: feature.decode(stored[name]) for name, feature in self.features.items()}
+        return {name: feature.found_in(stored, name) for name, feature in self.features.items()}
 
 
 class RecordEncoder:
@@ -151,9 +172,7 @@ class RecordEncoder:
         rest += self._labels_and_size(labels, *size)
         if kept:
             rest += b"".join(map(example_proto.entry, self._schema.kept_columns, kept))
-        head = example_proto.bytes_head("image", len(image))
-        start = example_proto.example_head(len(head) + len(image) + len(rest) + len(added)) + head
-        return b"".join((start, image, rest, added)), len(start)
+        return _joined("image", image, rest + added)
 
     def _encode_labels_and_size(self, labels: Labels[int], height: int, width: int) -> bytes:
         values = self._schema.labels_and_size(labels, height, width)
@@ -161,6 +180,22 @@ class RecordEncoder:
             if self._schema.features[name].encoding is Encoding.ZLIB:
                 values[name] = zlib.compress(value.tobytes())
         return b"".join(map(example_proto.entry, values, values.values()))
+
+
+def with_shape(image: bytes, shape: Sequence[int], rest: bytes) -> tuple[bytes, int]:
+    """As `RecordEncoder.encode`, for an array of open size and the entries that followed it."""
+    return _joined("image/value", image, example_proto.entry("image/shape", tuple(shape)) + rest)
+
+
+def image_bytes(record: bytes) -> bytes:
+    stored = example_proto.parse(record)
+    return bytes((stored.get("image") or stored["image/value"])[0])
+
+
+def _joined(name: str, image: bytes, rest: bytes) -> tuple[bytes, int]:
+    head = example_proto.bytes_head(name, len(image))
+    start = example_proto.example_head(len(head) + len(image) + len(rest)) + head
+    return b"".join((start, image, rest)), len(start)
 
 
 def _decode_image(data: bytes, channels: int | None) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from image_multilabel.images.picture import Picture, Pixels, to_image, to_pixels
+from image_multilabel.images.picture import Picture, Pixels, is_ordinary, to_image, to_pixels
 from image_multilabel.settings import ImageSettings
 
 try:
@@ -92,11 +92,18 @@ def _resize(picture: Picture, frame: Frame) -> Pixels:
     height = min(frame.used_height / picture.reduction, rows - top)
     width = min(frame.used_width / picture.reduction, columns - left)
 
+    def with_pillow(pixels: Pixels) -> Pixels:
+        size, box = (frame.width, frame.height), (left, top, left + width, top + height)
+        return to_pixels(to_image(pixels).resize(size, Image.Resampling.BILINEAR, box))
+
+    if not is_ordinary(picture.pixels):
+        bands = (
+            picture.pixels[..., band : band + 1].astype(np.float32) for band in range(channels)
+        )
+        resized, dtype = np.concatenate(list(map(with_pillow, bands)), axis=2), picture.pixels.dtype
+        return resized if dtype.kind == "f" else np.rint(resized).astype(dtype)
     if simd is None:
-        image = to_image(picture.pixels)
-        box = (left, top, left + width, top + height)
-        resized = image.resize((frame.width, frame.height), Image.Resampling.BILINEAR, box)
-        return to_pixels(resized)
+        return with_pillow(picture.pixels)
     kind = simd.PixelType.U8 if channels == 1 else simd.PixelType.U8x3
     source = simd.ImageData(columns, rows, kind, picture.pixels.tobytes())
     target = simd.ImageData(frame.width, frame.height, kind)
@@ -118,8 +125,11 @@ def _bilinear(*box: float) -> Any:
 
 def _pad(pixels: Pixels, size: tuple[int, int], background: tuple[int, int, int]) -> Pixels:
     height, width, channels = pixels.shape
-    ground = Image.new("RGB", size[::-1], background).convert("L" if channels == 1 else "RGB")
-    padded = to_pixels(ground)
+    padded = np.zeros((*size, channels), pixels.dtype)
+    if is_ordinary(pixels):
+        padded[:] = to_pixels(
+            Image.new("RGB", (1, 1), background).convert("L" if channels == 1 else "RGB")
+        )
     top, left = (size[0] - height) // 2, (size[1] - width) // 2
     padded[top : top + height, left : left + width] = pixels
     return padded

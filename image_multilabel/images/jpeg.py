@@ -36,6 +36,9 @@ def read_header(data: bytes) -> Header | None:
         if marker == _START_OF_SCAN and frame:
             kind, depth, height, width, channels = frame
             check_size(height, width)
+            if depth in range(9, 17):
+                remedy = 'Save it as PNG or TIFF, or set on_error = "skip".'
+                raise ImageError(f"is a JPEG of {depth} bits, which is not read", remedy)
             if kind in _LOSSLESS_FRAMES or depth != 8:
                 return None
             portable = kind in _HUFFMAN_FRAMES and channels in (1, 3) and not several_pictures

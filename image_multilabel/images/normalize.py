@@ -5,12 +5,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NamedTuple
 
+import numpy as np
 import PIL
 import simplejpeg
+from zlib_ng import zlib_ng
 
 from image_multilabel import limits
-from image_multilabel.images import geometry, jpeg, pillow, png, transforming
-from image_multilabel.images.picture import Header, ImageError, Picture
+from image_multilabel.images import deep, depth, geometry, jpeg, pillow, png, transforming
+from image_multilabel.images.picture import Header, ImageError, Picture, Pixels
+from image_multilabel.images.raster import Raster, Unread
 from image_multilabel.images.transforming import Transform
 from image_multilabel.settings import ImageSettings
 
@@ -19,13 +22,17 @@ Reserve = Callable[[int], AbstractContextManager[object]]
 # Stored images are reused while this stays the same. Change it whenever this package comes to
 # store other bytes for some file and settings, and at no other time.
 _PIPELINE_REVISION = "1.0.0"
-_OPTIONAL_CODECS = ("pillow-heif", "cykooz.resizer")
+# The same, for the files of `deep.may_be` alone, so that other images are still reused.
+_DEEP_REVISION = "1"
+DEEP_CODECS = ("deep_images", "tifffile", "imagecodecs", "pydicom")
+_OTHER_CODECS = ("pillow-heif", "cykooz.resizer", *DEEP_CODECS[1:])
+_ZLIB_LEVEL = 2  # Higher levels gain a few percent on a sensor's values, at twice the time.
 _NEGLIGIBLE_BYTES = 2**24
 _COPIES = 3  # Of the decoded pixels, while they are resized, turned and encoded.
 
 
 class Normalized(NamedTuple):
-    """What is stored of an image: an upright, opaque, 8-bit JPEG or PNG, or raw pixels."""
+    """What is stored of an image: an upright, opaque, 8-bit JPEG or PNG, or an array's bytes."""
 
     data: bytes
     stored_height: int
@@ -34,7 +41,9 @@ class Normalized(NamedTuple):
     """Of the upright source, as is `width`."""
     width: int
     peak: float = 0
-    """The brightest value of a source deeper than 8 bits."""
+    """The brightest value of a source deeper than 8 bits. This and the rest are `Picture`'s."""
+    lowest: float = 0
+    notes: int = 0
 
 
 def normalize(
@@ -57,6 +66,9 @@ def normalize(
         ImageError: The file is not a usable image.
         TransformError: `transform` returned something other than pixels.
     """
+    if unread := inspect(data, settings):
+        with reserve(memory_for(unread, settings)) if reserve else nullcontext():
+            return _convert(depth.picture_of(unread.read(), settings), settings, transform)
     header = None
     if data.startswith(png.SIGNATURE):
         header = png.check(data)
@@ -73,6 +85,26 @@ def normalize(
             return normalized
     with reserve(_memory_with_pillow(data, header, settings)) if reserve else nullcontext():
         return _convert(pillow.decode(data, settings), settings, transform)
+
+
+def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
+    """The way to a file's true values, unless it is an ordinary picture that is wanted as one."""
+    if (unread := deep.inspect(data, settings)) or not (settings.bands or settings.is_array):
+        return unread
+
+    def read() -> Raster:
+        if data.startswith(png.SIGNATURE):
+            png.check(data)
+        elif data.startswith(jpeg.SIGNATURE) and (header := jpeg.read_header(data)):
+            jpeg.decode(data, header, 1, 8)  # Pillow would paint over damage.
+        return pillow.raster(data)
+
+    return Unread(*pillow.measure(data), read)
+
+
+def memory_for(unread: Unread, settings: ImageSettings) -> int:
+    converted = unread.area * _pixel_bytes(settings) + _stored_bytes(settings)
+    return 2 * unread.decoded_bytes + _COPIES * converted
 
 
 def _normalize_jpeg(
@@ -106,16 +138,17 @@ def codec_versions() -> dict[str, str]:
         "image_multilabel": _PIPELINE_REVISION,
         "pillow": PIL.__version__,
         "simplejpeg": simplejpeg.__version__,
-        **_optional_codec_versions(),
+        "deep_images": _DEEP_REVISION,
+        **_other_codec_versions(),
     }
 
 
 @functools.cache
-def _optional_codec_versions() -> dict[str, str]:
+def _other_codec_versions() -> dict[str, str]:
     from importlib import metadata  # Slow to import, and of no use to a worker.
 
     versions = {}
-    for name in _OPTIONAL_CODECS:
+    for name in _OTHER_CODECS:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
@@ -137,7 +170,11 @@ def _memory_with_pillow(data: bytes, header: Header | None, settings: ImageSetti
 
 def _stored_bytes(settings: ImageSettings) -> int:
     """The bytes in the pixels of a resized image, or 0 if images keep their size."""
-    return settings.size[0] * settings.size[1] * settings.channels if settings.size else 0
+    return settings.size[0] * settings.size[1] * _pixel_bytes(settings) if settings.size else 0
+
+
+def _pixel_bytes(settings: ImageSettings) -> int:
+    return settings.channels * np.dtype(settings.dtype).itemsize
 
 
 def _can_stay(header: Header, file_format: str, settings: ImageSettings) -> bool:
@@ -166,10 +203,20 @@ def _convert(picture: Picture, settings: ImageSettings, transform: Transform | N
             f"has a side of {max(height, width):,} pixels, past the limit of {limits.IMAGE_SIDE:,}",
             "Set `size` under [images], or cut it into tiles.",
         )
+    if pixels.nbytes > limits.STORED_BYTES:
+        raise ImageError(
+            f"would take {pixels.nbytes:,} bytes, past the limit of {limits.STORED_BYTES:,}",
+            "Set `size` or `bands` under [images], or cut it into tiles.",
+        )
+    data = _encoded(pixels, picture.lossy, settings)
+    return Normalized(data, height, width, *upright, picture.peak, picture.lowest, picture.notes)
+
+
+def _encoded(pixels: Pixels, lossy: bool, settings: ImageSettings) -> bytes:
     if settings.format == "raw":
-        data = pixels.tobytes()
-    elif settings.format == "jpeg" or (settings.format == "auto" and picture.lossy):
-        data = jpeg.encode(pixels, settings.quality)
-    else:
-        data = pillow.encode_png(pixels)
-    return Normalized(data, height, width, *upright, picture.peak)
+        return pixels.tobytes()
+    if settings.is_array:
+        return bytes(zlib_ng.compress(pixels, _ZLIB_LEVEL))
+    if settings.format == "jpeg" or (settings.format == "auto" and lossy):
+        return jpeg.encode(pixels, settings.quality)
+    return pillow.encode_png(pixels)

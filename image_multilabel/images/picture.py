@@ -1,14 +1,15 @@
 """The types that the image decoders share: headers, decoded pictures and errors."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from image_multilabel import limits
+from image_multilabel.problems import install_line
 
-Pixels = NDArray[np.uint8]
+Pixels = NDArray[Any]
 """An image as an array of shape (height, width, channels)."""
 
 
@@ -19,6 +20,14 @@ class ImageError(Exception):
         super().__init__(cause, remedy)
         self.cause = cause
         self.remedy = remedy
+
+
+class MissingExtraError(ImageError):
+    def __init__(self, kind: str, extra: str) -> None:
+        super().__init__(f"is {kind}, which needs the extra `{extra}`", install_line(extra))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ImageError, (self.cause, self.remedy)
 
 
 class TransformError(Exception):
@@ -44,7 +53,7 @@ class Header(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """Opaque 8-bit pixels, not yet turned upright, of a source of `height` by `width`."""
+    """Opaque pixels of the stored type, not yet upright, of a source of `height` by `width`."""
 
     pixels: Pixels
     height: int
@@ -56,6 +65,15 @@ class Picture(NamedTuple):
     """How many source pixels one of `pixels` spans."""
     peak: float = 0
     """The brightest value of a source deeper than 8 bits."""
+    lowest: float = 0
+    """Its lowest value, if that is below `min_value`."""
+    notes: int = 0
+    """Of `raster.Note`."""
+
+
+def is_ordinary(pixels: Pixels) -> bool:
+    """Whether they are 8-bit gray or RGB."""
+    return pixels.dtype == np.uint8 and pixels.shape[2] in (1, 3)
 
 
 def to_pixels(image: Image.Image) -> Pixels:

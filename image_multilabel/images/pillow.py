@@ -1,4 +1,4 @@
-"""Decodes any supported format and colour mode to opaque 8-bit pixels, with Pillow."""
+"""Decodes pictures of 8 bits, in any colour mode, with Pillow."""
 
 import io
 import struct
@@ -10,21 +10,26 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from image_multilabel.images import depth
+from image_multilabel import file_kinds
 from image_multilabel.images.picture import (
     ImageError,
+    MissingExtraError,
     Picture,
     Pixels,
     check_size,
     to_image,
+    to_pixels,
     too_many_pixels,
 )
+from image_multilabel.images.raster import Note, Raster
 from image_multilabel.settings import ImageSettings
 
 # Not all that Pillow knows: some of its formats run other programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM", "JPEG2000")
 _LOSSY = {"JPEG", "MPO", "AVIF", "HEIF", "JPEG2000"}
 _HEIC_BRANDS = {b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1"}
+PIXEL_BYTES = 4
+"""What Pillow holds of each pixel."""
 _STRIP_PIXELS = 2**19
 # These decoders hold whole pictures of their own beside Pillow's. Bytes for each pixel.
 _CODEC_BYTES = {"WEBP": 12, "AVIF": 8, "HEIF": 8, "JPEG2000": 16, "JPEG": 6, "MPO": 6, "TIFF": 4}
@@ -32,31 +37,40 @@ _CODEC_BYTES = {"WEBP": 12, "AVIF": 8, "HEIF": 8, "JPEG2000": 16, "JPEG": 6, "MP
 
 def decode(data: bytes, settings: ImageSettings) -> Picture:
     """The first picture in a file, at full size, laid over the background colour."""
+    with _loaded(data) as (image, lossy, notes):
+        pixels = flatten(image, settings)
+        return Picture(pixels, image.height, image.width, lossy, _orientation(image), notes=notes)
+
+
+def raster(data: bytes) -> Raster:
+    """The first picture's own values, in gray or RGB, with alpha if it has any."""
+    with _loaded(data) as (image, lossy, notes):
+        mode = "L" if Image.getmodebase(image.mode) == "L" and image.mode != "PA" else "RGB"
+        has_alpha = image.has_transparency_data
+        values = to_pixels(image.convert(f"{mode}A" if has_alpha else mode))
+        return Raster(
+            values, len(mode), has_alpha, lossy=lossy, orientation=_orientation(image), notes=notes
+        )
+
+
+@contextmanager
+def _loaded(data: bytes) -> Iterator[tuple[Image.Image, bool, int]]:
+    """The image, whether it is lossy, and its notes."""
     with _opened(data) as image:
         lossy = _is_lossy(image, data)
-        raw_mode = depth.raw_mode_of(image)
+        layout = image.tile[0].args if image.format == "PNG" and image.tile else None
+        # The further pictures of a camera's JPEG are previews and depth maps.
+        has_more = image.format != "MPO" and getattr(image, "is_animated", False)
         image.load()
-        if depth.is_deep(image, raw_mode):
-            deep = depth.DeepImage(image, data, raw_mode, settings.max_value)
-            pixels, peak = _flatten(deep, image.size, settings), deep.checked_peak()
-        else:
-            _scale_transparent_gray(image, raw_mode)
-            pixels, peak = _flatten(image, image.size, settings), 0
-        return Picture(pixels, image.height, image.width, lossy, _orientation(image), peak=peak)
-
-
-def decoder_bytes(height: int, width: int, deep: bool) -> int:
-    """The memory that Pillow's own copy of a picture takes. Deep colour is decoded twice."""
-    return height * width * (8 if deep else 4)
+        _scale_transparent_gray(image, str(layout))
+        yield image, lossy, Note.MORE_PAGES if has_more else 0
 
 
 def measure(data: bytes) -> tuple[int, int]:
     """From a file's header: its number of pixels, and the bytes that its decoder will hold."""
     with _opened(data) as image:
         area = image.height * image.width
-        deep = depth.is_deep(image, depth.raw_mode_of(image))
-        held = decoder_bytes(image.height, image.width, deep)
-        return area, held + area * _CODEC_BYTES.get(str(image.format), 0)
+        return area, area * (PIXEL_BYTES + _CODEC_BYTES.get(str(image.format), 0))
 
 
 def orientation(data: bytes) -> int:
@@ -125,17 +139,25 @@ def _open(data: bytes) -> ImageFile.ImageFile:
         return Image.open(io.BytesIO(data), formats=_FORMATS)
     except UnidentifiedImageError:
         if data[4:8] != b"ftyp" or data[8:12] not in _HEIC_BRANDS:
-            raise ImageError(_what_it_is(data)) from None
+            raise _unreadable(data) from None
     try:
         # Used directly, since registering it would change what Pillow opens for everyone.
         from pillow_heif import HeifImageFile
     except ImportError:
-        raise ImageError("is a HEIC image", "Run: pip install pillow-heif") from None
+        raise MissingExtraError("a HEIC image", "heic") from None
     try:
         image: ImageFile.ImageFile = HeifImageFile(io.BytesIO(data))
     except SyntaxError:
-        raise ImageError(_what_it_is(data)) from None
+        raise _unreadable(data) from None
     return image
+
+
+def _unreadable(data: bytes) -> ImageError:
+    if kind := file_kinds.unread_by_content(data):
+        return ImageError(
+            f"is {kind}, which is not read", 'Save it as PNG or TIFF, or set on_error = "skip".'
+        )
+    return ImageError(_what_it_is(data))
 
 
 def _what_it_is(data: bytes) -> str:
@@ -170,11 +192,9 @@ def _scale_transparent_gray(image: Image.Image, raw_mode: str) -> None:
         image.info["transparency"] = key * 255 // (2 ** int(raw_mode[-1]) - 1)
 
 
-def _flatten(
-    image: Image.Image | depth.DeepImage, size: tuple[int, int], settings: ImageSettings
-) -> Pixels:
+def flatten(image: Image.Image, settings: ImageSettings) -> Pixels:
     """The image as opaque gray or RGB, converted in strips because every step makes a copy."""
-    width, height = size
+    width, height = image.size
     mode = "L" if settings.channels == 1 else "RGB"
     pixels = np.empty((height, width, settings.channels), np.uint8)
     rows = max(1, _STRIP_PIXELS // width)

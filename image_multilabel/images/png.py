@@ -71,7 +71,7 @@ def _layout(fields: bytes) -> tuple[Header, png_rows.Passes, int]:
             row_bytes = 1 + (columns * _SAMPLES[colour] * depth + 7) // 8
             passes.append((len(range(top, height, row_step)), row_bytes))
     portable = depth == 8 and colour in (_GRAY, _RGB)
-    held = pillow.decoder_bytes(height, width, deep=depth == 16)
+    held = height * width * pillow.PIXEL_BYTES
     header = Header(height, width, _SAMPLES[colour], portable, 1, held)
     return header, tuple(passes), sum(rows * row_bytes for rows, row_bytes in passes)
 

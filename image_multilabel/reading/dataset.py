@@ -107,7 +107,7 @@ class Dataset:
         *,
         shuffle: bool = False,
         seed: int | None = None,
-        dtype: Any = "uint8",
+        dtype: Any = None,
         size: int | Sequence[int] | None = None,
         drop_remainder: bool = False,
         fields: str | Iterable[str] | None = None,
@@ -121,7 +121,8 @@ class Dataset:
             batch_size: The number of examples in a batch.
             shuffle: Whether to shuffle, anew for each epoch. If not, the order is `tfds.load`'s.
             seed: Makes the shuffling repeatable.
-            dtype: Of the images: "uint8", or "float32" in [0, 1].
+            dtype: Of the images, by default as they are stored. "float32" divides uint8 by 255
+                and uint16 by 65535.
             size: A side, or (height, width), to stretch the images to. Mixed sizes need it.
             drop_remainder: Whether to leave out a last, smaller batch.
             fields: Names of stored features. A batch is then a dict of these.
@@ -129,9 +130,11 @@ class Dataset:
             shard: (rank, count), for one of `count` disjoint shares. With `drop_remainder`, all
                 have the same number of batches.
         """
-        dtype_name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
-        if dtype_name not in ("uint8", "float32"):
-            raise ValueError(f'`dtype` must be "uint8" or "float32", not {dtype!r}')
+        own = self._stored.metadata.dtype
+        dtype_name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype) or own
+        if dtype_name not in (own, "float32"):
+            allowed = " or ".join(map(quote, dict.fromkeys([own, "float32"])))
+            raise ValueError(f"`dtype` must be {allowed}, not {dtype!r}")
         if batch_size < 1:
             raise ValueError(f"`batch_size` must be 1 or more, not {batch_size!r}")
         sides = None if size is None else np.broadcast_to(size, 2).tolist()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from image_multilabel.format import manifest
+from image_multilabel.images import display
 from image_multilabel.images.picture import to_image, to_pixels
 from image_multilabel.reading.examples import Examples
 from image_multilabel.versions import statistics
@@ -19,7 +20,7 @@ _EXAMPLES_OF_EACH_CLASS = 6
 def thumbnails(stored: Stored, rows: Sequence[int], side: int) -> list[Thumbnail]:
     found, names = [], stored.metadata.class_names
     for example in Examples(stored, rows):
-        image = to_image(example["image"])
+        image = to_image(display.stretched(example["image"]))
         image.thumbnail((side, side))
         labels = [names[index] for index in np.flatnonzero(example["labels"])]
         found.append(Thumbnail(to_pixels(image), example["filename"], labels))

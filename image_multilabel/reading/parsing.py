@@ -36,18 +36,22 @@ def parser(
     ours = stored.schema.features
     features = {key: ours[key] for key in fields or stored.schema.supervised_keys if key in ours}
     specs = {key: _spec(one) for key, one in features.items()}
+    if "image" in features and features["image"].has_own_shape:
+        specs["image/value"] = specs.pop("image")
+        specs["image/shape"] = tf.io.FixedLenFeature([3], tf.int64)
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def parse(records: Any, added: dict[str, Any] | None = None) -> Any:
         records = check(records)
         with tf.control_dependencies([records]):
             batch = tf.nest.map_structure(tf.identity, added or {})
-        for key, values in (tf.io.parse_example(records, specs) if specs else {}).items():
+        parsed = tf.io.parse_example(records, specs) if specs else {}
+        for key, feature in features.items():
             if key == "image":
-                images = _images(values, features[key], size)
-                batch[key] = tf.cast(images, tf.float32) / 255 if as_floats else images
+                images = _images(parsed, feature, size)
+                batch[key] = _as_floats(images) if as_floats else images
             else:
-                batch[key] = _values(values, features[key])
+                batch[key] = _values(parsed[key], feature)
         return {key: batch[key] for key in fields} if fields else tuple(map(batch.get, features))
 
     return parse  # type: ignore[no-any-return]
@@ -72,19 +76,33 @@ def _values(stored: Any, feature: Feature) -> Any:
     return tf.ensure_shape(values, (stored.shape[0], *feature.shape))
 
 
-def _images(stored: Any, feature: Feature, size: tuple[int, int] | None) -> Any:
+def _as_floats(images: Any) -> Any:
+    return tf.cast(images, tf.float32) / images.dtype.max if images.dtype.is_integer else images
+
+
+def _images(parsed: dict[str, Any], feature: Feature, size: tuple[int, int] | None) -> Any:
     height, width, channels = feature.shape
+    dtype = tf.as_dtype(feature.dtype)
 
     def resize(pixels: Any) -> Any:
         if size in (None, (height, width)):
             return pixels
-        return tf.saturate_cast(tf.round(tf.image.resize(pixels, size, antialias=True)), tf.uint8)
+        resized = tf.image.resize(pixels, size, antialias=True)
+        return tf.saturate_cast(tf.round(resized), dtype) if dtype.is_integer else resized
 
-    def decode(data: Any) -> Any:
+    def decode_file(data: Any) -> Any:
         # The kernel behind decode_png reads JPEG too, and skips decode_image's handling of GIF.
         return resize(tf.ensure_shape(tf.io.decode_png(data, channels), feature.shape))
 
-    if feature.encoding is not Encoding.IMAGE_FILE:
-        return resize(_values(stored, feature))
-    signature = tf.TensorSpec((*(size or (height, width)), channels), tf.uint8)
-    return tf.map_fn(decode, stored, fn_output_signature=signature)
+    def decode_array(data_and_shape: Any) -> Any:
+        data, shape = data_and_shape
+        values = tf.io.decode_raw(tf.io.decode_compressed(data, "ZLIB"), dtype)
+        return resize(tf.ensure_shape(tf.reshape(values, shape), feature.shape))
+
+    signature = tf.TensorSpec((*(size or (height, width)), channels), dtype)
+    if feature.has_own_shape:
+        arrays = parsed["image/value"], parsed["image/shape"]
+        return tf.map_fn(decode_array, arrays, fn_output_signature=signature)
+    if feature.encoding is Encoding.IMAGE_FILE:
+        return tf.map_fn(decode_file, parsed["image"], fn_output_signature=signature)
+    return resize(_values(parsed["image"], feature))

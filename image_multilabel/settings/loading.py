@@ -33,8 +33,7 @@ class Source(NamedTuple):
         if name not in configs:
             raise NotFoundError.among("config", name, FILE_NAME, configs)
         own = configs[name]
-        images = {key: getattr(own.images, key) for key in own.images.model_fields_set}
-        changes: dict[str, Any] = {"images": self.settings.images.model_copy(update=images)}
+        changes: dict[str, Any] = {"images": self.settings.images.changed_by(own.images)}
         if own.description is not None:
             changes["description"] = own.description
         return self._replace(settings=self.settings.model_copy(update=changes), config=name)

@@ -23,6 +23,8 @@ SPLIT_SYNONYMS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 
+USUAL_MAX_VALUE = 65535.0
+
 Meaning = Literal["positive", "negative", "unknown"]
 
 
@@ -78,6 +80,7 @@ _Names = Annotated[tuple[_Name, ...], BeforeValidator(_as_list), AfterValidator(
 _Paths = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_as_list)]
 _Regex = Annotated[str, AfterValidator(_compiles)]
 _Split = Annotated[str, AfterValidator(split_name)]
+_Band = Annotated[StrictInt, Field(ge=1)]
 _Side = Annotated[StrictInt, Field(ge=1, le=limits.IMAGE_SIDE)]
 
 
@@ -90,11 +93,50 @@ class ImageSettings(Section, frozen=True):
     exclude: _Paths = ()
     size: tuple[_Side, _Side] | None = None
     fit: Literal["stretch", "crop", "pad", "inside"] = "stretch"
-    channels: Literal[1, 3] = 3
+    dtype: Literal["uint8", "uint16", "float32"] = "uint8"
+    channels: Annotated[int, Field(ge=1, le=limits.CHANNELS)] = 3
+    bands: Annotated[tuple[_Band, ...], Field(max_length=limits.CHANNELS)] = ()
     format: Literal["auto", "jpeg", "png", "raw"] = "auto"
     quality: Annotated[StrictInt, Field(ge=1, le=100)] = 90
     background: tuple[int, int, int] = (255, 255, 255)
-    max_value: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 65535.0
+    min_value: Annotated[float, Field(allow_inf_nan=False)] = 0.0
+    max_value: Annotated[float, Field(allow_inf_nan=False)] = USUAL_MAX_VALUE
+
+    @property
+    def is_array(self) -> bool:
+        """Whether no JPEG or PNG of 8 bits can hold these pixels."""
+        return self.dtype != "uint8" or self.channels not in (1, 3)
+
+    @property
+    def has_range(self) -> bool:
+        return (self.min_value, self.max_value) != (0, USUAL_MAX_VALUE)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _bands_set_channels(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(bands := values.get("bands"), list | tuple):
+            return {"channels": min(len(bands), limits.CHANNELS), **values} if bands else values
+        return values
+
+    def changed_by(self, config: Self) -> Self:
+        own = {key: getattr(config, key) for key in config.model_fields_set}
+        # `channels` without `bands` undoes the choice of bands.
+        return self.model_copy(update={"bands": (), **own} if "channels" in own else own)
+
+    def checked(self) -> Self:
+        """Raises ValueError if keys contradict each other. Not for a config's keys alone."""
+        if self.bands and len(self.bands) != self.channels:
+            raise ValueError("`bands` sets `channels`, so remove that")
+        if self.max_value <= self.min_value:
+            raise ValueError("`max_value` must be greater than `min_value`")
+        if self.is_array and self.format in ("jpeg", "png"):
+            raise ValueError(
+                f'format = "{self.format}" needs uint8 and 1 or 3 channels, so remove it'
+            )
+        pixel_bytes = self.channels * {"uint8": 1, "uint16": 2, "float32": 4}[self.dtype]
+        if self.size and math.prod(self.size) * pixel_bytes > limits.STORED_BYTES:
+            raise ValueError(f"an image may take {limits.STORED_BYTES:,} bytes, so lower `size`")
+        return self
 
     @pydantic.field_validator("size", mode="before")
     @classmethod
@@ -127,8 +169,11 @@ class ImageSettings(Section, frozen=True):
         keys = {"size", "channels", "format", "background", "max_value"}
         if self.size is not None:
             keys.add("fit")
-        if self.format not in ("png", "raw"):
+        if self.format not in ("png", "raw") and not self.is_array:
             keys.add("quality")
+        keys |= {key for key in ("bands", "min_value") if getattr(self, key)}
+        if self.dtype != "uint8":
+            keys = keys - {"background", "min_value", "max_value"} | {"dtype"}
         return self.model_dump(mode="json", include=keys)
 
 
@@ -240,15 +285,24 @@ class Settings(Section, frozen=True):
     on_error: Literal["fail", "skip"] = "fail"
     downloads: _Paths = ()
     checksums: str = "checksums"
-    images: ImageSettings = Field(default_factory=ImageSettings)
+    images: Annotated[ImageSettings, AfterValidator(ImageSettings.checked)] = Field(
+        default_factory=ImageSettings
+    )
     labels: LabelSettings = Field(default_factory=LabelSettings)
     splits: SplitSettings = Field(default_factory=SplitSettings)
     configs: dict[Annotated[str, AfterValidator(_config_name)], ConfigSettings] = {}
 
     @pydantic.field_validator("configs")
     @classmethod
-    def _distinct_configs(cls, configs: dict[str, ConfigSettings]) -> dict[str, ConfigSettings]:
+    def _sound_configs(
+        cls, configs: dict[str, ConfigSettings], info: pydantic.ValidationInfo
+    ) -> dict[str, ConfigSettings]:
         _distinct(tuple(name.lower() for name in configs))  # Some disks ignore letter case.
+        for name, config in configs.items() if "images" in info.data else ():
+            try:
+                info.data["images"].changed_by(config.images).checked()
+            except ValueError as error:
+                raise ValueError(f"in {quote(name)}, {error}") from None
         return configs
 
     @pydantic.field_validator("name")

@@ -166,9 +166,11 @@ def cap_notice(summary: Summary) -> list[str]:
 
 def image_shape(summary: Summary) -> str:
     height, width, channels = summary.image_shape
-    return (
+    shape = (
         f"{height}x{width}x{channels}" if height else f"mixed sizes, {count(channels, 'channel')}"
     )
+    dtype = summary.settings["images"].get("dtype", "uint8")
+    return shape if dtype == "uint8" else f"{shape} of {dtype}"
 
 
 def size(number: float) -> str:

@@ -111,7 +111,7 @@ class _Build:
             shards = write_dataset.start_shards(
                 generated.records, info, writer, options, aside.path, self.runner
             )
-            described = describe.metadata_of(generated, judged.warnings)
+            described = describe.metadata_of(generated, judged.warnings, self.runner)
             write_dataset.finish(generated.records, shards, info, described, judged.skipped, aside)
             staging.swap_in(aside.path, target.path)
         outcome = text.built(summary.summarize(Stored(target)), os.fspath(target.data_dir))
@@ -170,7 +170,9 @@ class _Build:
     def _generate(
         self, planned: PlannedBuild, pieces: PieceFolder, earlier: list[Location], cap: int | None
     ) -> Generated:
-        cache, warnings = image_cache.gather(self._recipe_id(planned), pieces.inherited, earlier)
+        cache, warnings = image_cache.gather(
+            self._record_settings(planned), pieces.inherited, earlier
+        )
         console.warn_all(warnings)
         generated = generation.generate(
             self.builder,

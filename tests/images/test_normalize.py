@@ -214,5 +214,5 @@ def test_what_is_no_image_is_refused_with_its_cause(data, cause):
 def test_heic_without_its_extra_gives_the_install_line(monkeypatch):
     data = heic(SMALL)
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(ImageError, match="pip install pillow-heif"):
+    with pytest.raises(ImageError, match=r"pip install ..\[heic\]"):
         normalize(data, ImageSettings())

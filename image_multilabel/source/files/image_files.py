@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from etils import epath
 
-from image_multilabel import storage
-from image_multilabel.problems import Problem, SourceError
+from image_multilabel import file_kinds, storage
+from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.source.files import archives
 from image_multilabel.source.files.tree import (
+    DICOM_ENDINGS,
     IMAGE_ENDINGS,
     USUAL_IMAGE_SUFFIXES,
     Files,
@@ -23,7 +25,7 @@ _OTHER_ENDINGS = {
     *("npy", "npz", "mat", "xmp", "dng", "nef", "cr2", "arw", "pef"),
 }
 _SIGNATURES = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|BM.{4}\0{4}|RIFF.{4}WEBP|II\*\0|MM\0\*|.{4}ftyp(avif|hei|mif1)",
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|BM.{4}\0{4}|RIFF.{4}WEBP|II[*+]\0|MM\0[*+]|.{4}ftyp(avif|hei|mif1)",
     re.DOTALL,
 )
 
@@ -37,9 +39,10 @@ def find(
     """
     images: Files = {}
     packed: Files = {}
+    twins: list[str] = []
     for pattern in patterns:
         files = tree.select(pattern) if pattern == "." else tree.require(pattern, "images.paths")
-        loose = _images_among(files)
+        loose = _images_among(files, twins)
         if images:
             add_distinct(images, loose)
         else:
@@ -54,11 +57,24 @@ def find(
             "Change its permissions, or name the other folders in `paths` under [images].",
         )
     members = archives.unpack(packed, scratch, encoding)
-    add_distinct(images, _images_among(members.files))
+    add_distinct(images, _images_among(members.files, twins))
     if not images:
         remedy = 'Give the folder that holds them, or name it under [images]: paths = ["photos"]'
-        none = Problem("no images", ", ".join(patterns), None, "no images were found", remedy)
+        cause = "no images were found"
+        names = (name for pattern in patterns for name in tree.select(pattern))
+        if unread := next(filter(file_kinds.unread_by_name, names), None):
+            cause += f": {unread} is {file_kinds.unread_by_name(unread)}, which is not read"
+            remedy = f"Save such images as PNG or TIFF. Or: {remedy}"
+        none = Problem("no images", ", ".join(patterns), None, cause, remedy)
         raise SourceError([none, *passed_over(tree, patterns)])
+    if twins:
+        cause = (
+            f"{count(len(twins), 'DICOM file')} left out, each for another image of the same "
+            f"name: {listing(twins, 3)}"
+        )
+        remedy = 'Name the kind that you want under [images], as in: paths = ["**/*.dcm"]'
+        twin = Problem("DICOM beside its copy", twins[0], None, cause, remedy)
+        members = members._replace(warnings=[*members.warnings, twin])
     return images, members
 
 
@@ -88,20 +104,36 @@ def without_endings(names: Iterable[str]) -> Iterator[str]:
     )
 
 
-def _images_among(files: Files) -> Files:
+def _images_among(files: Files, twins: list[str]) -> Files:
+    """A DICOM file that was also exported as a picture is no second image. It joins `twins`."""
     images = files.copy()  # Quicker than entering them one by one.
+    dicoms: Files = {}
     for name in [name for name in files if not name.endswith(USUAL_IMAGE_SUFFIXES)]:
-        if not _is_image(name, files[name]):
+        if (kind := _kind(name, files[name])) != "picture":
             del images[name]
+        if kind == "DICOM":
+            dicoms[name] = files[name]
+    exported = set(map(_stem, images)) if dicoms else set()
+    twins += sorted(name for name in dicoms if _stem(name) in exported)
+    images.update((name, path) for name, path in dicoms.items() if _stem(name) not in exported)
     return images
 
 
-def _is_image(name: str, path: str) -> bool:
+def _stem(name: str) -> str:
+    return without_ending(without_ending(name.rpartition("/")[2]))
+
+
+def _kind(name: str, path: str) -> Literal["picture", "DICOM"] | None:
     suffix = ending(name)
-    if suffix in IMAGE_ENDINGS or suffix in _OTHER_ENDINGS:
-        return suffix in IMAGE_ENDINGS
+    if suffix in IMAGE_ENDINGS:
+        return "DICOM" if suffix in DICOM_ENDINGS else "picture"
+    if suffix in _OTHER_ENDINGS or name.upper().endswith("DICOMDIR"):
+        return None
     try:
         with storage.open_file(path) as file:
-            return bool(_SIGNATURES.match(file.read(16)))
+            start = file.read(file_kinds.TELLING_BYTES)
     except OSError:
-        return False
+        return None
+    return (
+        "DICOM" if file_kinds.is_dicom(start) else "picture" if _SIGNATURES.match(start) else None
+    )

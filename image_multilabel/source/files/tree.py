@@ -22,9 +22,11 @@ from image_multilabel.source.files import data_dirs
 Files = dict[str, str]
 """Paths by name. A name is relative to the source folder, with `/`, in NFC."""
 
+DICOM_ENDINGS = ("dcm", "dicom")
 IMAGE_ENDINGS = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "gif", "bmp", "webp", "tif", "tiff"),
     *("avif", "heic", "heif", "ppm", "pgm", "pbm", "pnm", "jp2"),
+    *DICOM_ENDINGS,
 }
 USUAL_IMAGE_SUFFIXES = (".jpg", ".png", ".jpeg", ".JPG", ".JPEG")
 """For `str.endswith`, which settles most names at a fraction of the cost of `ending`."""

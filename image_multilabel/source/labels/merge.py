@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from image_multilabel import file_kinds
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import Meaning
@@ -184,6 +185,10 @@ class LabelMerger:
             remedy = "Fill in the name; merged cells saved as CSV are blank but for the first."
             return Problem("missing image", file, line, "this row names no image", remedy)
         cause = f"no image is named {quote(cell)}"
+        if kind := file_kinds.unread_by_name(cell):
+            cause = f"{quote(cell)} is {kind}, which is not read"
+            remedy = 'Save it as PNG or TIFF, or set on_error = "skip".'
+            return Problem("missing image", file, line, cause, remedy, cell)
         namesake = self._images.namesake(cell)
         guess = f"Did you mean {quote(namesake)}? " if namesake else ""
         remedy = f'{guess}Add the image, correct the row, or set on_error = "skip".'

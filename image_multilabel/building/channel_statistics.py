@@ -1,0 +1,77 @@
+"""The mean and standard deviation of each channel over train, for normalising deep images."""
+
+import functools
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from image_multilabel import progress
+from image_multilabel.building import memory, pieces, runners
+from image_multilabel.building.records import Records
+from image_multilabel.building.runners import Runner
+from image_multilabel.format.record import Feature
+
+_VALUES_AT_A_TIME = 2**17
+
+
+class Statistics(NamedTuple):
+    mean: list[float]
+    std: list[float]
+
+
+def of_train(records: Records, image: Feature, runner: Runner) -> Statistics:
+    """Of the stored values, without NaN. Summed image by image, so no worker count changes them."""
+    rows = [row for row, one in enumerate(records.plan.examples) if one.split == "train"]
+    if not rows:
+        return Statistics([], [])
+    batches = (
+        [(records.pieces[records.piece_of[row]], records.index[row]) for row in batch]
+        for batch in runners.in_batches(rows, runner)
+    )
+    total = np.zeros((3, image.shape[-1] or 1))
+    with progress.task("Statistics", len(rows)) as bar:
+        for result in runner.map(functools.partial(_moments_of, image), batches):
+            total = functools.reduce(_joined, result, total)
+            bar.update(len(result))
+    count, mean, squares = total
+    return Statistics(mean.tolist(), np.sqrt(squares / np.maximum(count, 1)).tolist())
+
+
+def _moments_of(image: Feature, places: list[tuple[str, np.void]]) -> list[NDArray[np.float64]]:
+    found = []
+    with closing(pieces.PieceReader()) as reader:
+        for path, entry in places:
+            area, channels = (
+                int(entry["stored_height"]) * int(entry["stored_width"]),
+                image.shape[-1] or 1,
+            )
+            with memory.reserve(3 * area * channels * np.dtype(image.dtype).itemsize):
+                flat = pieces.pixels(reader.image(path, entry), entry, image).reshape(area, -1)
+                step = _VALUES_AT_A_TIME // channels
+                parts = (flat[start : start + step] for start in range(0, len(flat), step))
+                found.append(functools.reduce(_joined, map(_moments, parts)))
+    return found
+
+
+def _moments(values: NDArray[np.generic]) -> NDArray[np.float64]:
+    """For each channel: the count, the mean, and the sum of squares about the mean."""
+    channels = np.array(values.T, np.float64, order="C")
+    unusable = ~np.isfinite(channels) if values.dtype.kind == "f" else np.zeros((1, 1), bool)
+    count = np.broadcast_to(len(values) - unusable.sum(axis=1), len(channels))
+    if has_gaps := unusable.any():
+        channels[unusable] = 0
+    mean = channels.sum(axis=1) / np.maximum(count, 1)
+    channels -= mean[:, None]
+    if has_gaps:
+        channels[unusable] = 0
+    return np.stack([count, mean, np.einsum("cv,cv->c", channels, channels)])
+
+
+def _joined(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    count, step = first[0] + second[0], second[1] - first[1]
+    share = second[0] / np.maximum(count, 1)
+    return np.stack(
+        [count, first[1] + step * share, first[2] + second[2] + step**2 * first[0] * share]
+    )

@@ -1,0 +1,53 @@
+"""Picks the bands of a raster that the settings ask for."""
+
+import numpy as np
+
+from image_multilabel import limits
+from image_multilabel.images.picture import ImageError
+from image_multilabel.images.raster import Note, Raster
+from image_multilabel.problems import count
+from image_multilabel.settings import ImageSettings
+
+
+def select(raster: Raster, settings: ImageSettings) -> Raster:
+    """The raster with `channels` bands; or, for an ordinary picture, its colours and its alpha.
+
+    Raises ImageError where the choice would be a guess.
+    """
+    values, colours, channels = raster.values, raster.colours, settings.channels
+    bands = values.shape[2]
+    if settings.bands:
+        if (last := max(settings.bands)) > bands:
+            cause = f"has {count(bands, 'band')}, and `bands` asks for band {last}"
+            raise ImageError(cause, 'Correct `bands`, or set on_error = "skip".')
+        chosen = values[..., [band - 1 for band in settings.bands]]
+        return raster._replace(values=chosen, colours=channels, has_alpha=False)
+    if bands == channels and (settings.is_array or not colours):
+        return raster._replace(colours=channels, has_alpha=False)
+    if not colours or channels not in (1, 3):
+        raise _no_fit(bands, channels)
+    if not settings.is_array:
+        kept = colours + raster.has_alpha
+        notes = raster.notes | (Note.MORE_BANDS if bands > kept else 0)
+        return raster._replace(values=values[..., :kept], notes=notes)
+
+    is_opaque = raster.has_alpha and (values[..., colours] >= full_scale(values.dtype)).all()
+    notes = raster.notes | (Note.MORE_BANDS if bands > colours + is_opaque else 0)
+    if colours > channels and (values[..., 1:colours] != values[..., :1]).any():
+        raise _no_fit(bands, channels)  # Gray would be no value of the source.
+    chosen = values[..., :channels] if colours >= channels else values[..., [0] * channels]
+    return raster._replace(values=chosen, colours=channels, has_alpha=False, notes=notes)
+
+
+def full_scale(dtype: np.dtype[np.generic]) -> int:
+    return 1 if dtype.kind == "f" else int(np.iinfo(dtype.name).max)
+
+
+def _no_fit(bands: int, channels: int) -> ImageError:
+    ways = [f"channels = {bands} to keep all"] if bands <= limits.CHANNELS else []
+    if bands > 1:
+        ways.append(f"bands = {list(range(1, min(bands, channels) + 1))} to choose, counted from 1")
+    return ImageError(
+        f"has {count(bands, 'band')}, and `channels` is {channels}",
+        f"Write under [images] in dataset.toml: {', or '.join(ways)}.",
+    )

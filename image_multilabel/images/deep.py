@@ -1,0 +1,113 @@
+"""Knows the files of which Pillow would lose or rescale values, and hands each to its decoder."""
+
+import re
+import struct
+from typing import Any
+
+import numpy as np
+from etils import epy
+from numpy.typing import NDArray
+
+from image_multilabel import file_kinds
+from image_multilabel.images import pillow, png, raster
+from image_multilabel.images.raster import Raster, Unread
+from image_multilabel.settings import ImageSettings
+
+with epy.lazy_imports():  # A build of photos needs none of them.
+    import imagecodecs
+
+    from image_multilabel.images import dicom, tiff
+
+_GAP = rb"(?:\s|#[^\r\n]*+)++"
+_PNM = re.compile(rb"P([2356])%b(\d{1,10})%b(\d{1,10})%b(\d{1,5})\s" % (_GAP, _GAP, _GAP))
+_JPEG_2000 = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
+_PFM = re.compile(rb"P([fF])\s+(\d{1,10})\s+(\d{1,10})\s+(-?)[\d.]+\s")
+_PNG_DEPTH = 24
+
+
+def may_be(start: bytes) -> bool:
+    """Whether a file that starts so is of a format that only this module reads in full."""
+    return start.startswith((*file_kinds.TIFF, *_JPEG_2000, b"P")) or file_kinds.is_dicom(start)
+
+
+def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
+    """None for an ordinary picture of 8 bits."""
+    if file_kinds.is_dicom(data):  # It may begin like a TIFF.
+        return dicom.inspect(data, settings)
+    if data.startswith(file_kinds.TIFF):
+        return tiff.inspect(data, settings)
+    if data.startswith(png.SIGNATURE):
+        return _png(data) if data[_PNG_DEPTH : _PNG_DEPTH + 1] == b"\x10" else None
+    if data.startswith(_JPEG_2000):
+        return _jpeg_2000(data)
+    if (header := _PNM.match(data)) and int(header[4]) > 255:
+        return _pnm(data, header)
+    if header := _PFM.match(data):
+        return _pfm(data, header)
+    return None
+
+
+def _plain(values: NDArray[Any], **details: Any) -> Raster:
+    """Gray or RGB, with or without alpha."""
+    values = np.atleast_3d(values)
+    bands = values.shape[2]
+    colours = 1 if bands < 3 else 3 if bands < 5 else 0
+    return Raster(values, colours, bands in (2, 4), **details)
+
+
+def _png(data: bytes) -> Unread:
+    header = png.check(data)
+
+    def read() -> Raster:
+        orientation = header.orientation or pillow.orientation(data)
+        with raster.decoding("PNG"):
+            return _plain(imagecodecs.png_decode(data), orientation=orientation)
+
+    return raster.unread(header.height, header.width, 2 * header.channels, read)
+
+
+def _jpeg_2000(data: bytes) -> Unread | None:
+    with raster.decoding("JPEG 2000 file"):
+        size = data.index(_JPEG_2000[1]) + 8
+        right, bottom, left, top, bands, depth = struct.unpack_from(">4I16xHB", data, size)
+    bits = depth % 128 + 1
+    if bits <= 8 and bands <= 4:
+        return None
+
+    def read() -> Raster:
+        with raster.decoding("JPEG 2000 file"):
+            values = imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1)
+        return _plain(values, white=2**bits - 1, lossy=True)
+
+    return raster.unread(bottom - top, right - left, 4 * bands, read)
+
+
+def _pnm(data: bytes, header: re.Match[bytes]) -> Unread:
+    kind, width, height, white = map(int, header.groups())
+    shape = height, width, 1 if kind in (2, 5) else 3
+
+    def read() -> Raster:
+        count = height * width * shape[2]
+        with raster.decoding("PGM or PPM file"):
+            if kind >= 5:
+                values = np.frombuffer(data, ">u2", count, header.end())
+            else:
+                values = np.array(
+                    re.sub(rb"#.*", b"", data[header.end() :]).split()[:count], np.uint16
+                )
+            return _plain(values.reshape(shape).astype(np.uint16), white=white)
+
+    return raster.unread(height, width, 2 * shape[2], read)
+
+
+def _pfm(data: bytes, header: re.Match[bytes]) -> Unread:
+    width, height, bands = int(header[2]), int(header[3]), 3 if header[1] == b"F" else 1
+
+    def read() -> Raster:
+        with raster.decoding("PFM file"):
+            values = np.frombuffer(
+                data, "<f4" if header[4] else ">f4", height * width * bands, header.end()
+            )
+        return _plain(values.reshape(height, width, bands)[::-1].astype(np.float32))
+
+    return raster.unread(height, width, 4 * bands, read)

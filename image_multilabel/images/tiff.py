@@ -1,0 +1,186 @@
+"""Decodes a TIFF with tifffile: any depth, layout and number of bands."""
+
+import io
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from image_multilabel import limits
+from image_multilabel.images import raster
+from image_multilabel.images.picture import ImageError, Pixels
+from image_multilabel.images.raster import Note, Raster, Unread
+from image_multilabel.settings import ImageSettings
+
+_GRAY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_LOSSY = (COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY)
+_ONLY_PILLOW_READS = (COMPRESSION.OJPEG, COMPRESSION.THUNDERSCAN, *range(2, 5), COMPRESSION.CCIRLEW)
+_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_RESAVE = 'Save it as a gray, RGB or multi-band TIFF with Deflate, or set on_error = "skip".'
+
+
+def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
+    """None for what Pillow is better at: print and video colours, and fax compressions."""
+    with _decoding():
+        # Some files name others that hold the rest of their planes. Those are never opened.
+        file = tifffile.TiffFile(
+            io.BytesIO(data), _multifile=False, is_mmstack=False, is_ndtiff=False
+        )
+        series, has_others = _main_series(file)
+        page = series.keyframe
+        if _is_for_pillow(page, settings):
+            return None
+        _refuse_unread_kind(page)
+        planes = series.size // (page.imagelength * page.imagewidth)
+        channels = series.sizes.get("channel", 1) * page.samplesperpixel
+        # Pages that no metadata calls channels are bands only where the settings ask for them.
+        takes_all = settings.bands or (settings.is_array and planes == settings.channels)
+        is_stack = not takes_all and planes > channels
+        first_page_will_do = planes == page.samplesperpixel or (
+            is_stack and channels == page.samplesperpixel
+        )
+        notes = Note.MORE_PAGES if is_stack or (has_others and not settings.bands) else 0
+
+        def read() -> Raster:
+            with _decoding():
+                _refuse_missing_data([page] if first_page_will_do else series.pages, len(data))
+                own = page if first_page_will_do else series
+                values = _as_bands(own.asarray(maxworkers=1), own.axes, is_stack)
+                return _described(values, page)._replace(notes=notes)
+
+        depth = (page.samplesperpixel if first_page_will_do else planes) * page.dtype.itemsize
+        if page.is_tiled and math.prod(page.chunks) * page.dtype.itemsize > limits.DECODED_BYTES:
+            raise ValueError("its tiles are larger than any image may be")
+        return raster.unread(page.imagelength, page.imagewidth, depth, read)
+
+
+def encode(pixels: Pixels) -> bytes:
+    """A file from which `inspect` reads the same array."""
+    output, bands = io.BytesIO(), pixels.shape[2]
+    layout: dict[str, Any] = (
+        {"planarconfig": "contig", "extrasamples": [0] * (bands - 1)} if bands > 1 else {}
+    )
+    values = pixels if bands > 1 else pixels[..., 0]
+    tifffile.imwrite(output, values, photometric="minisblack", metadata=None, **layout)
+    return output.getvalue()
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    """tifffile logs what it mends or skips. What matters of that is checked here instead."""
+
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    (logger := logging.getLogger("tifffile")).addFilter(drop)
+    try:
+        with raster.decoding("TIFF"):
+            yield
+    finally:
+        logger.removeFilter(drop)
+
+
+def _main_series(file: tifffile.TiffFile) -> tuple[Any, bool]:
+    """The first picture that is no thumbnail, overview or mask, and whether there are others."""
+    if not file.pages:
+        raise ValueError("it has no page")
+    if file.pages.first.is_dng:
+        raise ImageError("is a camera's raw file, which is not read", _RESAVE)
+    every = [one for one in file.series if not one.keyframe.is_mask] or file.series
+    largest = max(
+        (one.keyframe for one in every), key=lambda page: page.imagelength * page.imagewidth
+    )
+    pictures = [one for one in every if not _is_preview(one, largest)]
+    is_guess = pictures[0] is not every[0] and not every[0].keyframe.is_reduced
+    return pictures[0], len(pictures) > 1 or is_guess
+
+
+def _is_preview(series: Any, largest: Any) -> bool:
+    """Not every program marks its thumbnails."""
+    page = series.keyframe
+    is_small = 2 * page.imagewidth <= largest.imagewidth + 1 and len(series.pages) == 1
+    return bool(page.shape != largest.shape and (page.is_reduced or is_small))
+
+
+def _is_for_pillow(page: Any, settings: ImageSettings) -> bool:
+    other_colours = page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB) or (
+        page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _LOSSY
+    )
+    # Pillow gives 8 bits, and the first page.
+    suffices = page.index == 0 and (page.bitspersample in range(9) or settings.dtype == "uint8")
+    return suffices and bool(other_colours or page.compression in _ONLY_PILLOW_READS)
+
+
+def _refuse_unread_kind(page: Any) -> None:
+    def name(tag: Any) -> str:
+        return str(getattr(tag, "name", tag))
+
+    is_rgb = page.photometric == PHOTOMETRIC.RGB or (
+        page.photometric == PHOTOMETRIC.YCBCR and page.compression in _LOSSY
+    )
+    if page.dtype is None or page.dtype.kind not in "buif":
+        kind = f"samples of {page.dtype or f'{page.bitspersample} bits'}"
+    elif not is_rgb and page.photometric not in (*_GRAY, PHOTOMETRIC.PALETTE):
+        kind = f"{page.bitspersample}-bit colours of the kind {name(page.photometric)}"
+    elif page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        kind = f"the compression {name(page.compression)}"
+    else:
+        return
+    raise ImageError(f"is a TIFF with {kind}, which is not read", _RESAVE)
+
+
+def _refuse_missing_data(pages: Any, file_bytes: int) -> None:
+    """tifffile would put zeros in its place."""
+    for page in pages:
+        if page is None:
+            raise ValueError("a page that its metadata lists is missing")
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+        if page.keyframe.compression != COMPRESSION.NONE and max(ends, default=0) > file_bytes:
+            raise ValueError("it is cut short")
+        if len(page.dataoffsets) < math.prod(page.keyframe.chunked) or not any(page.databytecounts):
+            raise ValueError("it lists too few strips or tiles")
+
+
+def _as_bands(array: NDArray[Any], axes: str, only_first: bool) -> NDArray[Any]:
+    """All planes in the file's order; or `only_first`, the channels of the first time and depth."""
+    if only_first:
+        array = array[tuple(slice(None) if axis in "YXCS" else slice(1) for axis in axes)]
+    array = np.moveaxis(array, (axes.index("Y"), axes.index("X")), (0, 1))
+    return array.reshape(*array.shape[:2], -1)
+
+
+def _described(values: NDArray[Any], page: Any) -> Raster:
+    bands, bits = values.shape[2], page.bitspersample
+    if page.photometric == PHOTOMETRIC.PALETTE and bands == page.samplesperpixel:
+        palette = (page.colormap.T >> 8).astype(np.uint8)
+        values = np.concatenate(
+            [palette[values[..., 0].astype(np.intp)], values[..., 1:]], 2
+        ).astype(np.uint8)
+        colours = 3
+    else:
+        if isinstance(bits, int) and bits < 8:
+            values = values.astype(np.uint8) * np.uint8(255 // (2**bits - 1))
+        colours = 1 if page.photometric in (*_GRAY, PHOTOMETRIC.PALETTE) else 3
+    extras = page.extrasamples or (EXTRASAMPLE.UNASSALPHA,) * (colours == 3 and bands == 4)
+    has_alpha = bands == page.samplesperpixel and bool(extras) and extras[0] in _ALPHAS
+    if colours == 1 and bands > 1 + has_alpha:
+        colours, has_alpha = 0, False
+    black, white = (-128, 127) if values.dtype == np.int8 else (None, None)
+    orientation = page.tags.valueof("Orientation")
+    return Raster(
+        values,
+        colours,
+        has_alpha,
+        premultiplied=has_alpha and extras[0] == EXTRASAMPLE.ASSOCALPHA,
+        black=black,
+        white=white,
+        min_is_white=page.photometric == PHOTOMETRIC.MINISWHITE,
+        lossy=page.compression in _LOSSY,
+        orientation=int(orientation) if orientation in range(1, 9) else 1,
+    )
