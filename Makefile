@@ -64,5 +64,5 @@ $(READY): setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
-		-c constraints.txt -e '.[audit,dev,dicom,dask,heic,s3]'
+		-c constraints.txt -e '.[audit,dask,dev,dicom,heic,s3]'
 	touch $@

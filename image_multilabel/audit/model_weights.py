@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from image_multilabel import storage
-from image_multilabel.problems import SourceError
+from image_multilabel.problems import SourceError, install_line
 
 _REPOSITORY = "facebook/dinov2-small"
 _REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -69,5 +69,4 @@ def _extra(module: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         cause = f"the model needs {module}, which is not installed"
-        remedy = 'In a clone of image_multilabel, run: pip install ".[audit]"'
-        raise SourceError.of("missing extra", _REPOSITORY, cause, remedy) from error
+        raise SourceError.of("missing extra", _REPOSITORY, cause, install_line("audit")) from error

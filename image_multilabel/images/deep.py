@@ -47,6 +47,11 @@ def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
     return None
 
 
+def compress(pixels: NDArray[Any]) -> bytes:
+    """As zlib, by libdeflate. Higher levels gain little on a sensor's values, at twice the time."""
+    return bytes(imagecodecs.deflate_encode(pixels, 1))
+
+
 def _plain(values: NDArray[Any], **details: Any) -> Raster:
     """Gray or RGB, with or without alpha."""
     values = np.atleast_3d(values)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import PIL
 import simplejpeg
-from zlib_ng import zlib_ng
 
 from image_multilabel import limits
 from image_multilabel.images import deep, depth, geometry, jpeg, pillow, png, transforming
@@ -26,7 +25,6 @@ _PIPELINE_REVISION = "1.0.0"
 _DEEP_REVISION = "1"
 DEEP_CODECS = ("deep_images", "tifffile", "imagecodecs", "pydicom")
 _OTHER_CODECS = ("pillow-heif", "cykooz.resizer", *DEEP_CODECS[1:])
-_ZLIB_LEVEL = 2  # Higher levels gain a few percent on a sensor's values, at twice the time.
 _NEGLIGIBLE_BYTES = 2**24
 _COPIES = 3  # Of the decoded pixels, while they are resized, turned and encoded.
 
@@ -216,7 +214,7 @@ def _encoded(pixels: Pixels, lossy: bool, settings: ImageSettings) -> bytes:
     if settings.format == "raw":
         return pixels.tobytes()
     if settings.is_array:
-        return bytes(zlib_ng.compress(pixels, _ZLIB_LEVEL))
+        return deep.compress(pixels)
     if settings.format == "jpeg" or (settings.format == "auto" and lossy):
         return jpeg.encode(pixels, settings.quality)
     return pillow.encode_png(pixels)
