@@ -13,6 +13,7 @@ from image_multilabel import storage
 from image_multilabel.building.plan_build import PlannedBuild
 from image_multilabel.format import manifest
 from image_multilabel.problems import Problem, SourceError, count, listing
+from image_multilabel.source.files import exclusion
 from image_multilabel.source.plan import Plan
 from image_multilabel.source.splits import split_lock
 from image_multilabel.versions import location
@@ -165,10 +166,17 @@ class _Comparison:
             return "Their files hold other pictures now. Restore them, unless that is meant."
         if name in self._planned_names:
             return "They were skipped for an error, or dropped by a hook. Mend them."
-        folder = self._planned.source.folder
+        folder, exclude = self._planned.source.folder, self._planned.source.settings.images.exclude
+        if name in self._excluded or exclusion.fits_any(exclude, name):
+            return "You excluded them. To compare two models, score both on this version."
         if not storage.is_remote(folder) and os.path.exists(folder / name):
             return _NO_ROW
         return "Their files or their rows are gone. Restore them, unless that is meant."
+
+    @cached_property
+    def _excluded(self) -> set[str]:
+        edits = self._planned.plan.curation.get("corrections", ())
+        return {filename for filename, action, _ in edits if action == "exclude"}
 
     @cached_property
     def _now(self) -> pa.Table:

@@ -49,7 +49,7 @@ def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
 
 def compress(pixels: NDArray[Any]) -> bytes:
     """As zlib, by libdeflate. Higher levels gain little on a sensor's values, at twice the time."""
-    return bytes(imagecodecs.deflate_encode(pixels, 1))
+    return bytes(imagecodecs.deflate_encode(pixels.tobytes(), 1))
 
 
 def _plain(values: NDArray[Any], **details: Any) -> Raster:
