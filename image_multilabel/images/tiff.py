@@ -52,7 +52,7 @@ def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
                 _refuse_missing_data([page] if first_page_will_do else series.pages, len(data))
                 own = page if first_page_will_do else series
                 values = _as_bands(own.asarray(maxworkers=1), own.axes, is_stack)
-                return _described(values, page)._replace(notes=notes)
+                return _described(values, page, settings)._replace(notes=notes)
 
         depth = (page.samplesperpixel if first_page_will_do else planes) * page.dtype.itemsize
         if page.is_tiled and math.prod(page.chunks) * page.dtype.itemsize > limits.DECODED_BYTES:
@@ -155,7 +155,7 @@ def _as_bands(array: NDArray[Any], axes: str, only_first: bool) -> NDArray[Any]:
     return array.reshape(*array.shape[:2], -1)
 
 
-def _described(values: NDArray[Any], page: Any) -> Raster:
+def _described(values: NDArray[Any], page: Any, settings: ImageSettings) -> Raster:
     bands, bits = values.shape[2], page.bitspersample
     if page.photometric == PHOTOMETRIC.PALETTE and bands == page.samplesperpixel:
         palette = (page.colormap.T >> 8).astype(np.uint8)
@@ -165,7 +165,8 @@ def _described(values: NDArray[Any], page: Any) -> Raster:
         colours = 3
     else:
         if isinstance(bits, int) and bits < 8:
-            values = values.astype(np.uint8) * np.uint8(255 // (2**bits - 1))
+            step = 255 // (2**bits - 1) if settings.dtype == "uint8" else 1
+            values = values.astype(np.uint8) * np.uint8(step)
         colours = 1 if page.photometric in (*_GRAY, PHOTOMETRIC.PALETTE) else 3
     extras = page.extrasamples or (EXTRASAMPLE.UNASSALPHA,) * (colours == 3 and bands == 4)
     has_alpha = bands == page.samplesperpixel and bool(extras) and extras[0] in _ALPHAS

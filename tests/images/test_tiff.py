@@ -138,6 +138,11 @@ def test_eight_bits_come_out_as_pillow_reads_them(mode, compression):
     assert np.array_equal(converted(data)[0], wanted)
 
 
+def test_one_bit_keeps_its_values_at_full_depth():
+    bits = GRAY > 30_000
+    assert np.array_equal(converted(tiff(bits), dtype="uint16", channels=1)[0], bits)
+
+
 def test_further_bands_and_pages_are_told_until_bands_chooses():
     four = values((8, 9, 4), "u1")
     infrared = written((four, {"photometric": "rgb", "extrasamples": [0]}))
