@@ -16,7 +16,8 @@ from image_multilabel.tfds_compat import builder_base, command_patch
 from image_multilabel.versions import location
 
 with epy.lazy_imports():  # A program that only loads needs none of these.
-    from image_multilabel.building import generation, subclass_file
+    from image_multilabel.building import generation
+    from image_multilabel.building.subclass import subclass_file
     from image_multilabel.tfds_compat import features, sharding
     from image_multilabel.workflows import build
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from image_multilabel import progress
 from image_multilabel.audit import stored_images
-from image_multilabel.building import runners
+from image_multilabel.building.workers import runners
 from image_multilabel.format.record import Feature
 from image_multilabel.format.shards import Place, ShardReader
 from image_multilabel.images.similarity import grouping, thumbnail

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from image_multilabel import progress
-from image_multilabel.building import memory, pieces, runners
 from image_multilabel.building.records import Records
-from image_multilabel.building.runners import Runner
+from image_multilabel.building.workers import memory, pieces, runners
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.format.record import Feature
 
 _VALUES_AT_A_TIME = 2**17

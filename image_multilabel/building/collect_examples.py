@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from image_multilabel import settings
-from image_multilabel.building import hooks
 from image_multilabel.building.edited_records import EditedRecords
 from image_multilabel.building.process_images import ImageStage
 from image_multilabel.building.records import Records
 from image_multilabel.building.source_examples import untouched_row
+from image_multilabel.building.subclass import hooks
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.source.plan import Plan, PlannedImage
 from image_multilabel.tfds_compat.sharding import Shuffler

@@ -5,9 +5,9 @@ from collections import Counter
 from typing import Any
 
 from image_multilabel.building import channel_statistics
-from image_multilabel.building.downloads import public_url
 from image_multilabel.building.generation import Generated
-from image_multilabel.building.runners import Runner
+from image_multilabel.building.planning.downloads import public_url
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.format import metadata
 from image_multilabel.format.metadata import Metadata
 from image_multilabel.images.normalize import codec_versions

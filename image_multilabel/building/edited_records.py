@@ -13,13 +13,14 @@ from etils import epath
 from numpy.typing import NDArray
 
 from image_multilabel import progress, storage
-from image_multilabel.building import example_values, pieces
+from image_multilabel.building import example_values
 from image_multilabel.building.example_values import MisfitError
-from image_multilabel.building.image_tasks import Recipe
-from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.planning.plan_build import PlannedBuild
 from image_multilabel.building.process_images import ImageStage
-from image_multilabel.building.runners import Runner
 from image_multilabel.building.source_examples import equal_arrays
+from image_multilabel.building.workers import pieces
+from image_multilabel.building.workers.image_tasks import Recipe
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.format.manifest import NO_KEY
 from image_multilabel.format.record import RecordEncoder, Schema
 from image_multilabel.problems import Problem, SourceError, listing

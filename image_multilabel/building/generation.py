@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 from etils import epath
 
 from image_multilabel import progress, storage
-from image_multilabel.building import collect_examples, hooks, shaped_records
+from image_multilabel.building import collect_examples, shaped_records
 from image_multilabel.building.edited_records import EditedRecords
-from image_multilabel.building.hooks import Hooks
 from image_multilabel.building.image_cache import ImageCache
-from image_multilabel.building.image_tasks import Recipe
-from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.planning.plan_build import PlannedBuild
 from image_multilabel.building.process_images import ImageStage
 from image_multilabel.building.records import Records
-from image_multilabel.building.runners import Runner
 from image_multilabel.building.source_examples import ExampleReader, SplitExamples
+from image_multilabel.building.subclass import hooks
+from image_multilabel.building.subclass.hooks import Hooks
+from image_multilabel.building.workers.image_tasks import Recipe
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.format import metadata
 from image_multilabel.format.record import Schema
 from image_multilabel.problems import SourceError

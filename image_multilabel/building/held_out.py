@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from image_multilabel import storage
-from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.planning.plan_build import PlannedBuild
 from image_multilabel.format import manifest
 from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.source.files import exclusion

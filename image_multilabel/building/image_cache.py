@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from image_multilabel.building import pieces
-from image_multilabel.building.image_tasks import CachedImage
+from image_multilabel.building.workers import pieces
+from image_multilabel.building.workers.image_tasks import CachedImage
 from image_multilabel.format import manifest, tfrecord
 from image_multilabel.format.metadata import HOOKS
 from image_multilabel.format.shards import Place

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from image_multilabel import progress
-from image_multilabel.building import image_tasks, pieces, runners
 from image_multilabel.building.image_cache import ImageCache
-from image_multilabel.building.image_tasks import Batch, BatchResult, Recipe, Task
-from image_multilabel.building.plan_build import PlannedBuild
-from image_multilabel.building.runners import Runner
+from image_multilabel.building.planning.plan_build import PlannedBuild
+from image_multilabel.building.workers import image_tasks, pieces, runners
+from image_multilabel.building.workers.image_tasks import Batch, BatchResult, Recipe, Task
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.problems import Problem, SourceError
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from image_multilabel import progress
-from image_multilabel.building.image_tasks import Recipe
-from image_multilabel.building.pieces import Index
-from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.planning.plan_build import PlannedBuild
 from image_multilabel.building.process_images import ImageStage
-from image_multilabel.building.runners import Runner
+from image_multilabel.building.workers.image_tasks import Recipe
+from image_multilabel.building.workers.pieces import Index
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.problems import Problem
 from image_multilabel.source.plan import Plan
 

@@ -13,9 +13,9 @@ import numpy as np
 from etils import epath
 
 from image_multilabel import progress, storage
-from image_multilabel.building import pieces
 from image_multilabel.building.records import Records
-from image_multilabel.building.runners import Runner
+from image_multilabel.building.workers import pieces
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.format import record
 
 _Task = tuple[str, str, pieces.Index, int]

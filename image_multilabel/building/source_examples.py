@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from image_multilabel.building import pieces
 from image_multilabel.building.process_images import ImageStage
+from image_multilabel.building.workers import pieces
 from image_multilabel.format.record import Example
 
 _ARRAY_BYTES_TO_CACHE = 2**25

@@ -7,7 +7,7 @@ from dataclasses import replace
 from etils import epath
 
 from image_multilabel import storage
-from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.planning.plan_build import PlannedBuild
 from image_multilabel.building.request import BuildRequest
 from image_multilabel.problems import Problem, SourceError, listing
 from image_multilabel.settings import toml_value

@@ -10,8 +10,8 @@ from etils import epath
 
 from image_multilabel import progress, storage
 from image_multilabel.building.records import Records
-from image_multilabel.building.runners import Runner
-from image_multilabel.building.shard_tasks import Shard, write_shard
+from image_multilabel.building.workers.runners import Runner
+from image_multilabel.building.workers.shard_tasks import Shard, write_shard
 from image_multilabel.format import manifest
 from image_multilabel.format.metadata import Metadata
 from image_multilabel.problems import Problem, SourceError, count

@@ -14,10 +14,7 @@ from image_multilabel.building import (
     describe,
     generation,
     held_out,
-    hooks,
     image_cache,
-    placing,
-    plan_build,
     records,
     resume,
     verdict,
@@ -25,10 +22,12 @@ from image_multilabel.building import (
     write_dataset,
 )
 from image_multilabel.building.generation import Generated
-from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building.planning import placing, plan_build
+from image_multilabel.building.planning.plan_build import PlannedBuild
 from image_multilabel.building.request import BuildRequest
 from image_multilabel.building.resume import PieceFolder
-from image_multilabel.building.runners import Runner, Workers
+from image_multilabel.building.subclass import hooks
+from image_multilabel.building.workers.runners import Runner, Workers
 from image_multilabel.format import manifest, metadata
 from image_multilabel.images.normalize import codec_versions
 from image_multilabel.problems import Problem, SourceError, count
@@ -251,7 +250,9 @@ def _workspace(request: BuildRequest) -> Iterator[epath.Path]:
 @contextmanager
 def _runner(request: BuildRequest, scratch: epath.Path) -> Iterator[Runner]:
     if request.on_beam:
-        from image_multilabel.building.beam_runner import BeamRunner  # Beam is slow to import.
+        from image_multilabel.building.workers.beam_runner import (
+            BeamRunner,
+        )  # Beam is slow to import.
 
         yield BeamRunner(request.options.beam_runner, request.options.beam_options, scratch)
         return

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 
 from etils import epath, epy
 
-from image_multilabel.building import hooks, plan_build, records, subclass_file, verdict
-from image_multilabel.building.plan_build import PlannedBuild
+from image_multilabel.building import records, verdict
+from image_multilabel.building.planning import plan_build
+from image_multilabel.building.planning.plan_build import PlannedBuild
 from image_multilabel.building.records import Records
 from image_multilabel.building.resume import PieceFolder
-from image_multilabel.building.runners import Workers
+from image_multilabel.building.subclass import hooks, subclass_file
 from image_multilabel.building.verdict import Verdict
+from image_multilabel.building.workers.runners import Workers
 from image_multilabel.settings import Source
 from image_multilabel.source.plan import Plan
 from image_multilabel.versions import fingerprint

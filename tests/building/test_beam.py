@@ -9,8 +9,9 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from etils import epath
 
 from image_multilabel import SourceError
-from image_multilabel.building import shard_tasks, write_dataset
-from image_multilabel.building.beam_runner import BeamRunner
+from image_multilabel.building import write_dataset
+from image_multilabel.building.workers import shard_tasks
+from image_multilabel.building.workers.beam_runner import BeamRunner
 from image_multilabel.versions import location
 from tests.helpers import command_line, contents, pets, run, wait_for
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from image_multilabel.building import memory
+from image_multilabel.building.workers import memory
 
 GB = 2**30
 

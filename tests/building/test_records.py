@@ -7,7 +7,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from image_multilabel import Builder, SourceError, settings
-from image_multilabel.building import image_tasks as tasks
+from image_multilabel.building.workers import image_tasks as tasks
 from tests.helpers import contents, edit, flip_byte, make_source, pets, run
 
 

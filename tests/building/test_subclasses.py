@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from image_multilabel import Dataset, SourceError, settings
-from image_multilabel.building import hooks, subclass_file
+from image_multilabel.building.subclass import hooks, subclass_file
 from tests.helpers import ROOT, contents, edit, make_source, pets, picture, run
 
 HEADER = """\

@@ -17,7 +17,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import loky
 
-from image_multilabel.building import memory
+from image_multilabel.building.workers import memory
 from image_multilabel.problems import SourceError
 
 _Work = TypeVar("_Work")
@@ -149,5 +149,5 @@ def _start_worker(parent: int, budget: memory.MemoryBudget) -> None:
         os._exit(1)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    importlib.import_module("image_multilabel.building.image_tasks")
+    importlib.import_module("image_multilabel.building.workers.image_tasks")
     gc.freeze()

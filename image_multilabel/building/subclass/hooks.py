@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from image_multilabel.building.hook_digest import CodeWalker
+from image_multilabel.building.subclass.hook_digest import PACKAGE_FOLDER, CodeWalker
 from image_multilabel.problems import Problem, SourceError
 
 _GENERATORS = ("_split_generators", "_generate_examples")
@@ -110,4 +110,4 @@ def is_ours(error: Exception) -> bool:
 
 
 def _in_package(file: str) -> bool:
-    return file.startswith(os.path.dirname(os.path.dirname(__file__)) + os.sep)
+    return file.startswith(PACKAGE_FOLDER)

@@ -17,11 +17,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+import image_multilabel
+
+PACKAGE_FOLDER = os.path.dirname(image_multilabel.__file__) + os.sep
 _LIBRARY_FOLDERS = (
     *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
     *site.getsitepackages(),
     site.getusersitepackages(),
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    PACKAGE_FOLDER,
 )
 # What a hook may know of the dataset that is being built, by the attribute that tells it.
 _IDENTITY = {"builder_config", "builder_config_name", "name", "version"}

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from image_multilabel import storage
-from image_multilabel.building import pieces
+from image_multilabel.building.workers import pieces
 
 _BLOCK_BYTES = 2**25
 

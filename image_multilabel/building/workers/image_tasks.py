@@ -12,7 +12,7 @@ import google_crc32c
 import numpy as np
 
 from image_multilabel import file_kinds, limits, storage
-from image_multilabel.building import memory, pieces
+from image_multilabel.building.workers import memory, pieces
 from image_multilabel.format.record import RecordEncoder, Scalar, Schema, image_bytes
 from image_multilabel.format.shards import Place, ShardReader
 from image_multilabel.images import deep
@@ -23,7 +23,7 @@ from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import ImageSettings
 
 if TYPE_CHECKING:
-    from image_multilabel.building.hooks import TransformHook
+    from image_multilabel.building.subclass.hooks import TransformHook
 
 
 class Recipe(NamedTuple):
@@ -171,7 +171,9 @@ def _normalize(
 
 
 def _transformed(transform: "TransformHook", row: dict[str, Any], pixels: Pixels) -> Any:
-    from image_multilabel.building import hooks  # Slow to import, and most builds have none.
+    from image_multilabel.building.subclass import (
+        hooks,
+    )  # Slow to import, and most builds have none.
 
     filename = row["filename"]
     try:

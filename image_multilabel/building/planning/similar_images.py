@@ -8,9 +8,9 @@ import numpy as np
 from etils import epy
 
 from image_multilabel import progress
-from image_multilabel.building import memory, runners
-from image_multilabel.building.image_tasks import read_image
-from image_multilabel.building.runners import Runner
+from image_multilabel.building.workers import memory, runners
+from image_multilabel.building.workers.image_tasks import read_image
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.images.picture import ImageError
 from image_multilabel.images.similarity import thumbnail
 from image_multilabel.images.similarity.descriptors import SIDE

@@ -11,7 +11,7 @@ from typing import Any
 from etils import epath
 
 from image_multilabel import settings, storage
-from image_multilabel.building import hook_digest, hooks
+from image_multilabel.building.subclass import hook_digest, hooks
 from image_multilabel.problems import SourceError, listing
 from image_multilabel.settings import Source
 from image_multilabel.source import scaffold

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from etils import epath
 
 from image_multilabel import progress, storage
-from image_multilabel.building import downloads, image_tasks, placing, runners, similar_images
-from image_multilabel.building.downloads import Download
-from image_multilabel.building.placing import Placement
+from image_multilabel.building.planning import downloads, placing, similar_images
+from image_multilabel.building.planning.downloads import Download
+from image_multilabel.building.planning.placing import Placement
 from image_multilabel.building.request import BuildRequest
-from image_multilabel.building.runners import Runner
+from image_multilabel.building.workers import image_tasks, runners
+from image_multilabel.building.workers.runners import Runner
 from image_multilabel.format.record import Schema
 from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Source
