@@ -22,7 +22,7 @@ with epy.lazy_imports():  # Each command pays only for what it uses, and --help 
     from image_multilabel import api, settings, storage
     from image_multilabel.extract import command as extraction
     from image_multilabel.extract import options as extraction_options
-    from image_multilabel.reading import dataset, looking
+    from image_multilabel.reading import dataset, previews
     from image_multilabel.source import plan_checks, scaffold
     from image_multilabel.versions import diff as differences
     from image_multilabel.versions import fingerprint, location, stored, summary, transfer
@@ -207,7 +207,7 @@ def report(
     """Write one self-contained HTML page about a dataset."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise typer.BadParameter("--out must end in .html")
-    page = looking.report_page(stored.find(name, data_dir))
+    page = previews.report_page(stored.find(name, data_dir))
     out.parent.mkdir(parents=True, exist_ok=True)
     with storage.naming(out):
         out.write_text(page, encoding="utf-8")

@@ -24,7 +24,7 @@ from image_multilabel.versions import statistics, stored
 with epy.lazy_imports():  # They import TensorFlow, Jinja and matplotlib.
     from image_multilabel.audit import duplicates as near_duplicates
     from image_multilabel.audit import label_issues as wrong_labels
-    from image_multilabel.reading import batches, looking, serving
+    from image_multilabel.reading import batches, preprocessing, previews
     from image_multilabel.views import sheet
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ class Dataset:
         return frame
 
     def preprocess(
-        self, file: "serving.ImageFile", *, transform: Callable[[Any], Any] | None = None
+        self, file: "preprocessing.ImageFile", *, transform: Callable[[Any], Any] | None = None
     ) -> NDArray[Any]:
         """The pixels that this dataset would hold for an image file, given its path or its bytes.
 
@@ -232,7 +232,7 @@ class Dataset:
                 "no such image", self._stored.full_name, cause, "Try another split."
             )
         chosen = rows[: _MOST_ON_A_SHEET if named else count].tolist()
-        return sheet.draw(title, looking.thumbnails(self._stored, chosen, _SHEET_SIDE))
+        return sheet.draw(title, previews.thumbnails(self._stored, chosen, _SHEET_SIDE))
 
     @cached_property
     def _duplicates(self) -> "near_duplicates.Duplicates":
@@ -240,8 +240,8 @@ class Dataset:
             return near_duplicates.find(self._stored)
 
     @cached_property
-    def _preprocessor(self) -> "serving.Preprocessor":
-        made = serving.Preprocessor(self._stored)
+    def _preprocessor(self) -> "preprocessing.Preprocessor":
+        made = preprocessing.Preprocessor(self._stored)
         if made.other_codecs:
             console.warn(
                 f"{self._stored.full_name} was built with other versions of "

@@ -1,1 +1,1 @@
-"""Runs the stages of a build or a check in order, for every way in, and prints what they find."""
+"""Runs the stages of a build, a check or an audit in order, and prints what they find."""

@@ -1,8 +1,9 @@
-"""Finds all that a build would, and writes only to a temporary folder."""
+"""The command `check`: finds every problem that a build would, and stores nothing."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from etils import epath, epy
 
@@ -23,7 +24,7 @@ with epy.lazy_imports():  # They import TFDS, which only a subclass needs.
 
 
 def plan(source: Source) -> Plan:
-    """Decodes no image, and runs no hook."""
+    """The plan alone. No image is converted, and no hook is run."""
     with _planned(source, None) as (planned, _, _):
         return planned.plan
 
@@ -34,7 +35,7 @@ def run(source: Source, worker_count: int | None) -> tuple[Plan, Verdict]:
     with _planned(source, worker_count) as (planned, workers, scratch):
         for one in source.each_config():
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                made = _records(planned.with_source(one), workers, epath.Path(folder))
+                made = _records(replace(planned, source=one), workers, epath.Path(folder))
             judged = verdict.judge(made, one.settings)
             if not judged.errors:
                 snapshot = fingerprint.of_plan(made.plan, made.digests, {})
@@ -64,7 +65,5 @@ def _planned(
         Workers(worker_count) as workers,
     ):
         scratch = epath.Path(folder)
-        planned = plan_build.plan(
-            source, scratch, workers, download_dir=scratch, threads=worker_count
-        )
+        planned = plan_build.for_check(source, scratch, workers, worker_count)
         yield planned, workers, scratch

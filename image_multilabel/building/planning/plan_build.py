@@ -1,4 +1,4 @@
-"""The first stage: all that can be known of a source without decoding an image."""
+"""Makes the plan: downloads, reads the labels, divides by `fractions` and checks checksums."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -35,10 +35,6 @@ class PlannedBuild:
     """What `fractions` did, if it is set."""
     registered: Registered | None = None
     """The checksums that the build must match."""
-
-    def with_source(self, source: Source) -> "PlannedBuild":
-        """The same plan, for another config of the source."""
-        return replace(self, source=source)
 
     @property
     def will_fail(self) -> bool:
@@ -90,16 +86,11 @@ def for_request(
     return _checked(planned, runner)
 
 
-def plan(
-    source: Source,
-    scratch: epath.Path,
-    runner: Runner,
-    *,
-    download_dir: epath.Path,
-    threads: int | None,
+def for_check(
+    source: Source, scratch: epath.Path, runner: Runner, threads: int | None
 ) -> PlannedBuild:
-    """Downloads, reads the labels, divides by `fractions`, and checks the files' checksums."""
-    planned = _undivided(source, scratch, download_dir=download_dir)
+    """The plan that a build would make. Downloads go to `scratch`, and no lock is taken."""
+    planned = _undivided(source, scratch, download_dir=scratch)
     planned = _with_similar(planned, runner, threads)
     if _needs_dividing(planned):
         planned = hashed(planned, runner)
