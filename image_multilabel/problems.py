@@ -1,5 +1,8 @@
 """What can be wrong with a user's data, and how it is told."""
 
+import re
+import shlex
+import sys
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, Self
 
@@ -108,6 +111,16 @@ def without_advice_to_skip(remedy: str) -> str:
 
 def install_line(extra: str) -> str:
     return f'In your clone of image_multilabel, run: pip install ".[{extra}]"'
+
+
+def shell_word(text: str) -> str:
+    """Quotes a word of a command that the user is to type. cmd.exe knows no single quotes."""
+    if sys.platform == "win32":
+        is_plain = re.fullmatch(r"[\w.:/\\-]+", text)
+        # Before a quote, a backslash escapes unless it is doubled.
+        escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", text).replace('"', '""')
+        return text if is_plain else f'"{escaped}"'
+    return shlex.quote(text)
 
 
 def listing(items: Iterable[str], shown: int = 5) -> str:

@@ -4,15 +4,17 @@ import errno
 import hashlib
 import os
 import re
+import sys
 import urllib.parse
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, cast
 
 from etils import epath
 
-from image_multilabel.problems import SourceError
+from image_multilabel.problems import SourceError, install_line
 
 PathLike = str | os.PathLike[str]
 
@@ -21,6 +23,8 @@ ASIDE = ".*.tmp"
 
 # One slash is enough, because the `tfds` command has made a path of the URL before we see it.
 _URL_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")
+_SLASH_BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
+_STORE_PACKAGES = {"gs": "gcsfs", "az": "adlfs", "hf": "huggingface_hub"}
 _STORE_SCHEMES = ("gs", "s3", "az", "hf")
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EEXIST)
 
@@ -41,6 +45,8 @@ def absolute(path: PathLike) -> epath.Path:
             cause = f"this URL names another machine, {url.netloc}"
             raise SourceError.of("bad path", text, cause, "Write it like file:///data/photos.")
         text = urllib.parse.unquote(url.path + (f"?{url.query}" if url.query else ""))
+        if sys.platform == "win32":
+            text = _SLASH_BEFORE_DRIVE.sub("", text)
     elif scheme:
         known = ", ".join(f"{name}://" for name in _STORE_SCHEMES)
         remedy = f"Give a folder, or a URL that starts with one of {known}."
@@ -54,13 +60,28 @@ def reachable(path: epath.Path) -> epath.Path:
         if is_remote(path):
             path.exists()
     except Exception as error:  # Each store's client has exceptions of its own.
-        remedy = (
-            "Check the address and your credentials. For any store but gs://, install its fsspec "
-            "package, such as s3fs, and set EPATH_USE_TF=0."
-        )
+        remedy = "Check the address and your credentials."
+        if not os.fspath(path).startswith("gs:"):
+            remedy += f" This store needs EPATH_USE_TF=0 and a package. {install_line_for(path)}"
         cause = f"its store cannot be reached: {error}"
         raise SourceError.of("bad path", path, cause, remedy) from error
     return path
+
+
+def install_line_for(url: PathLike) -> str | None:
+    """How to install the fsspec package of a URL's store, if it is a common one."""
+    scheme = os.fspath(url).partition(":")[0]
+    if scheme in ("s3", "s3a"):
+        return install_line("s3")
+    return f"Run: pip install {_STORE_PACKAGES[scheme]}" if scheme in _STORE_PACKAGES else None
+
+
+def lies_in(path: PathLike, folder: PathLike) -> bool:
+    """Whether `path` is or is below a folder that exists, by any link or letter case."""
+    if is_remote(path) or is_remote(folder):
+        return f"{os.fspath(path)}/".startswith(f"{os.fspath(folder)}/")
+    real = Path(os.path.realpath(path))
+    return any(os.path.exists(one) and one.samefile(folder) for one in (real, *real.parents))
 
 
 def open_file(path: PathLike, mode: str = "rb", buffering: int = -1) -> IO[bytes]:

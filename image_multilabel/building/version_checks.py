@@ -22,11 +22,9 @@ def refuse_source_in_target(planned: PlannedBuild, target: epath.Path) -> None:
     """The target is replaced whole, so nothing that was read may lie in it."""
     if not target.exists():
         return
-    real = os.fspath if storage.is_remote(target) else os.path.realpath
-    folders = {example.path.rpartition("/")[0] for example in planned.plan.examples}
-    inside = f"{real(target)}/"
+    folders = {os.path.dirname(example.path) for example in planned.plan.examples}
     for path in (planned.source.folder, *planned.plan.label_files.values(), *folders):
-        if f"{real(path)}/".startswith(inside):
+        if storage.lies_in(path, target):
             cause = "the dataset would go here, and the source lies in this folder"
             raise SourceError.of("bad path", target, cause, "Choose another data_dir.")
 

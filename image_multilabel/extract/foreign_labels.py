@@ -1,7 +1,6 @@
 """Reads another tool's labels, and tries every flag before a message suggests it."""
 
 import dataclasses
-import shlex
 from collections.abc import Sequence
 
 from image_multilabel.extract import label_flags, label_numbers, label_texts, pickles, roles
@@ -14,7 +13,7 @@ from image_multilabel.extract.label_reading import (
     LabelDoubtError,
 )
 from image_multilabel.extract.options import ExtractOptions
-from image_multilabel.problems import SourceError, count, listing, printable
+from image_multilabel.problems import SourceError, count, listing, printable, shell_word
 
 _MOST_FIELDS_TRIED = 5
 _SHELL_SPELLINGS = {"\t": r"$'\t'", "\n": r"$'\n'"}
@@ -104,7 +103,7 @@ def _choices(
             continue
         else:
             flags = " ".join(
-                f"--{name.replace('_', '-')} {_SHELL_SPELLINGS.get(value) or shlex.quote(value)}"
+                f"--{name.replace('_', '-')} {_SHELL_SPELLINGS.get(value) or shell_word(value)}"
                 for name, value in answer.items()
             )
             if names:

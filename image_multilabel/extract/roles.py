@@ -3,7 +3,6 @@
 import fnmatch
 import glob
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ import numpy as np
 from image_multilabel.extract import label_flags, pixels
 from image_multilabel.extract.foreign_record import ForeignRecord
 from image_multilabel.extract.options import ExtractOptions
-from image_multilabel.problems import SourceError, listing, quote, suggest
+from image_multilabel.problems import SourceError, listing, quote, shell_word, suggest
 
 _IMAGE_KEYS = (
     *("image/encoded", "image_raw", "image", "img_raw", "img", "images", "x", "data", "pixels"),
@@ -116,7 +115,7 @@ def _likely_labels(sample: list[ForeignRecord], fields: dict[str, Any]) -> tuple
     remedy = "Name it with --label-key."
     if flags[1:]:
         remedy += (
-            f" For a class from each 0/1 field: --label-key {shlex.quote(label_key_naming(flags))}"
+            f" For a class from each 0/1 field: --label-key {shell_word(label_key_naming(flags))}"
         )
     raise _unclear(sample[0].file, "label", likely, remedy)
 

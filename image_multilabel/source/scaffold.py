@@ -1,14 +1,13 @@
 """Writes the dataset.toml and the subclass that `tfds build DIR` needs."""
 
 import os
-import shlex
 from pathlib import Path
 
 import tomlkit
 from etils import epath
 from tomlkit.items import Array, Item
 
-from image_multilabel.problems import SourceError
+from image_multilabel.problems import SourceError, shell_word
 from image_multilabel.settings import FILE_NAME, Settings, toml_value
 from image_multilabel.source.plan import Plan
 
@@ -32,7 +31,10 @@ def label_path(typed: str, folder: epath.Path) -> str:
     here = Path(os.path.abspath(typed))
     if not here.exists() or (not Path(typed).is_absolute() and (folder / typed).exists()):
         return typed
-    return Path(os.path.relpath(here, folder)).as_posix()
+    try:
+        return Path(os.path.relpath(here, folder)).as_posix()
+    except ValueError:  # On Windows, it is on another drive.
+        return here.as_posix()
 
 
 def settings_text(settings: Settings, plan: Plan) -> str:
@@ -122,13 +124,13 @@ def _write_if_new(path: Path, content: str) -> bool:
 
 def build_command(typed_path: str, folder: epath.Path, file: epath.Path, settings: Settings) -> str:
     if file.name != FILE_NAME:
-        return f"image-multilabel build {shlex.quote(typed_path)}"
+        return f"image-multilabel build {shell_word(typed_path)}"
     if Path(typed_path).is_file():
         typed_path = str(Path(typed_path).parent)
     script = _subclass_path(folder, settings)
     found_by_folder = script.name == f"{folder.name}_dataset_builder.py"
     target = typed_path if found_by_folder else str(Path(typed_path, script.name))
-    return f"tfds build {shlex.quote(target)}"
+    return f"tfds build {shell_word(target)}"
 
 
 def _subclass_path(folder: epath.Path, settings: Settings) -> Path:

@@ -25,8 +25,7 @@ class StoreFolder(NamedTuple):
         try:
             filesystem, path = fsspec.url_to_fs(url)
         except ImportError as error:
-            package = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs"}.get(url.partition(":")[0])
-            remedy = f"Run: pip install {package}" if package else str(error)
+            remedy = storage.install_line_for(url) or str(error)
             raise SourceError.of(
                 "missing extra", url, "its store needs a package", remedy
             ) from None

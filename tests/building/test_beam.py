@@ -85,7 +85,7 @@ def test_both_dask_workers_share_the_work(cluster, tmp_path):
 
 def test_dask_without_its_extra_gives_the_install_line(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "apache_beam.runners.dask.dask_runner", None)
-    with pytest.raises(SourceError, match="pip install"):
+    with pytest.raises(SourceError, match=r'pip install "\.\[dask\]"'):
         processes_used(f"runner={DASK}", tmp_path)
 
 

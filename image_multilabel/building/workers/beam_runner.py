@@ -17,7 +17,7 @@ from apache_beam.options.pipeline_options import PipelineOptions, StandardOption
 from etils import epath
 
 from image_multilabel import storage
-from image_multilabel.problems import SourceError
+from image_multilabel.problems import SourceError, install_line
 
 _Work = TypeVar("_Work")
 _Result = TypeVar("_Result")
@@ -73,7 +73,7 @@ def _spread_over_dask(options: PipelineOptions) -> None:
     try:
         from apache_beam.runners.dask.dask_runner import DaskOptions
     except (ImportError, AttributeError):  # The second is how it fails without `distributed`.
-        remedy = "Run: pip install 'dask[distributed]'"
+        remedy = install_line("dask")
         raise SourceError.of("missing extra", "Beam", "DaskRunner needs Dask", remedy) from None
     dask = options.view_as(DaskOptions)
     if not dask.npartitions and not dask.partition_size:

@@ -12,7 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol, Self, TypeVar
 
 import loky
@@ -144,6 +144,12 @@ def _start_worker(parent: int, budget: memory.MemoryBudget) -> None:
     memory.join(budget)
 
     def leave_with_parent() -> None:
+        if sys.platform == "win32":  # There, an orphan keeps its parent's id.
+            import psutil
+
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(parent).wait()
+            os._exit(1)
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)

@@ -164,7 +164,7 @@ def _walk(top: str, top_prefix: str, left_out: Listing) -> Iterator[tuple[str, s
     while pending:
         folder, prefix, above = pending.pop()
         name = folder.rpartition("/")[2]
-        real = place = f"{above[-1]}/{name}" if above else folder
+        real = place = os.path.join(above[-1], name) if above else folder
         if not storage.is_remote(folder) and (not above or os.path.islink(folder)):
             if (real := os.path.realpath(place)) in above:  # It leads to a folder that holds it.
                 continue
