@@ -36,10 +36,16 @@ def _doubts(spec: TableSpec, settings: LabelSettings) -> Iterator[tuple[str, lis
         return
     used = listing(map(quote, names(labels.columns)))
     instead = f"The labels are read from {used}, since {labels.reason}"
+    left_out = spec.left_out
+    boxes = []
+    if not spec.label_table.has_header:  # A box is then known only by the name beside it.
+        boxes = kinds.box_columns([*labels.columns, *left_out], has_header=False)
     unused = [
         column
-        for column in layout.candidates(spec.left_out, spec.label_table)
-        if not vocabulary.names_no_class(column.name) and not IMAGE_NAME.search(column.values[0])
+        for column in layout.candidates(left_out, spec.label_table)
+        if column not in boxes
+        and not vocabulary.names_no_class(column.name)
+        and not IMAGE_NAME.search(column.values[0])
     ]
 
     categories = list(filter(kinds.are_categories, unused))
