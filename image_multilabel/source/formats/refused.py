@@ -20,6 +20,7 @@ _KIND = "layout that is not read"
 _CUB_FILES = ("images.txt", "classes.txt", "train_test_split.txt", "bounding_boxes.txt")
 _CUB_LABELS = "image_class_labels.txt"
 _BOXES = re.compile(r".+?\.[A-Za-z]{3,4}((?: +[\d.]+(?:,[\d.]+){4})*)")
+_PIXEL_VALUES = re.compile(r"pixel value\s*,\s*class", re.IGNORECASE)  # Roboflow's header.
 _REMEDY = "A table with a row for each image and its labels can take its place."
 
 
@@ -31,7 +32,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
     """Gives only warnings, for `raise_if_alone`."""
     first_files = {layout: file for file, layout in reversed(_layouts(files, context).items())}
     problems = (
-        Problem(_KIND, file.name, None, f"it holds {layout}, a layout that is not read", _REMEDY)
+        Problem(_KIND, file.name, None, f"it holds {layout}. That layout is not read", _REMEDY)
         for layout, file in first_files.items()
     )
     return LabelsRead([], [], tuple(problems))
@@ -63,6 +64,8 @@ def _by_content(file: LabelFile, context: Context) -> str | None:
     top = manifests.first_lines(file)
     if re.search(r'"_via_settings"|"shape_attributes"|region_shape_attributes', "".join(top)):
         return "regions of the VGG Image Annotator (VIA)"
+    if top and _PIXEL_VALUES.fullmatch(top[0]):
+        return "the pixel values of segmentation masks"
     if ending(file.name) == "txt" and _are_boxes(top):
         return "each image's boxes in one line"
     if ending(file.name) == "csv" and _join_class_to_id(top[1:50], context):
