@@ -9,6 +9,7 @@ from rapidfuzz.distance import OSA
 from image_multilabel.problems import Problem, count, listing, quote
 from image_multilabel.settings import Settings, toml_value
 from image_multilabel.source.files import masks
+from image_multilabel.source.labelling import setting
 from image_multilabel.source.plan import Plan, PlannedImage
 
 _SHORTEST_TYPO = 5  # "cat" and "car" are both meant.
@@ -44,7 +45,7 @@ def label_warnings(plan: Plan, settings: Settings) -> list[Problem]:
     return [
         *plan.warnings,
         *_divided_groups(_labelled(plan, settings)),
-        *_masks(plan),
+        *_masks(plan, settings),
         *_similar_names(plan),
         *_absent_classes(plan, settings.splits.unlabelled),
     ]
@@ -106,13 +107,17 @@ def _divided_copies(
             yield other.problem("near-duplicates in different splits", cause, remedy)
 
 
-def _masks(plan: Plan) -> Iterator[Problem]:
-    if found := masks.find([example.filename for example in plan.examples]):
+def _masks(plan: Plan, settings: Settings) -> Iterator[Problem]:
+    names = [example.filename for example in plan.examples]
+    if found := masks.find(names):
         mask, photo = found[0]
         cause = f"it looks like a mask of {photo}, and is stored as an example"
         if len(found) > 1:
-            cause += f"; so it is with {listing(name for name, _ in found[1:])}"
-        remedy = "If they are masks, name only the photographs in `paths` under [images]."
+            cause += f". The same goes for {listing(name for name, _ in found[1:])}"
+        remedy = "If they are masks, list them in `exclude` under [images] in dataset.toml."
+        if globs := masks.globs([name for name, _ in found], names):
+            line = setting("exclude", [*settings.images.exclude, *globs], "images")
+            remedy = f"If they are masks, leave them out {line}"
         yield Problem("images that look like masks", mask, None, cause, remedy)
 
 

@@ -29,6 +29,11 @@ def select(globs: Sequence[str], names: Sequence[str]) -> Excluded:
     return Excluded(frozenset(images), warnings)
 
 
+def count(globs: Sequence[str], names: Sequence[str]) -> int:
+    """The number of names that the globs fit."""
+    return len({place for glob in globs for place in _fitting(glob, names)})
+
+
 def fits_any(globs: Sequence[str], name: str) -> bool:
     return any(_fitting(glob, [name.replace("\\", "/")]) for glob in globs)
 

@@ -1,8 +1,10 @@
 """Tells, by their names, which images look like masks of other images."""
 
+import glob
 import re
 from collections.abc import Sequence
 
+from image_multilabel.source.files import exclusion
 from image_multilabel.source.files.image_files import without_ending
 
 _LOSSLESS = (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm")
@@ -10,6 +12,7 @@ _WORDS = r"masks?|gt|ground[ _-]?truths?|seg|segmentations?(class|object)?|trima
 _FOLDER = re.compile(rf"(\w+[_-])?({_WORDS}|labels?|annotations?)", re.IGNORECASE)
 _SUFFIX = re.compile(rf"[ _.-]({_WORDS}|labels?)$", re.IGNORECASE)
 _HINTS = ("mask", "gt", "truth", "seg", "trimap", "label", "annotation")
+_MOST_GLOBS = 5
 
 
 def find(names: Sequence[str]) -> list[tuple[str, str]]:
@@ -40,6 +43,23 @@ def find(names: Sequence[str]) -> list[tuple[str, str]]:
         for name, beside, anywhere in doubtful
     ]
     return sorted((mask, photo) for mask, photo in pairs if photo)
+
+
+def globs(masks: Sequence[str], names: Sequence[str]) -> list[str]:
+    """A few globs for `exclude` that fit the masks and no other name. Empty if there are none."""
+    for choice in (sorted(set(map(_glob, masks))), [f"./{glob.escape(mask)}" for mask in masks]):
+        if len(choice) <= _MOST_GLOBS and exclusion.count(choice, names) == len(masks):
+            return choice
+    return []
+
+
+def _glob(mask: str) -> str:
+    """A glob for the mask's folder, or else for the end of its name."""
+    if folder := next(filter(_FOLDER.fullmatch, mask.split("/")[:-1]), None):
+        return f"**/{folder}/**"
+    stem = without_ending(mask)
+    suffix = _SUFFIX.search(stem)
+    return f"*{mask[suffix.start() if suffix else len(stem) :]}"
 
 
 def _mask_folders(folders: set[str]) -> set[str]:

@@ -27,7 +27,8 @@ _BUCKET = re.compile(r"(?:gs|s3|azure-blob)://[^/]+/")
 class ImageIndex:
     """The images, numbered in order of name. A look-up takes constant time.
 
-    Those that fit a glob of `exclude` are among them, so that their rows are known for theirs.
+    Images that fit `exclude` are numbered too, so that their rows are not taken for missing images
+    or given to a namesake. `kept_names` leaves them out.
     """
 
     def __init__(self, files: Files, exclude: Sequence[str] = ()) -> None:
@@ -37,8 +38,10 @@ class ImageIndex:
         numbers: dict[str, int] = defaultdict(itertools.count().__next__)
         self._folder_numbers = [numbers[name.rpartition("/")[0]] for name in self.names]
         self.folders = split_names.of_folders(numbers)
+        self.kept_names = self.names
         if self.excluded:  # A folder with no image left is no class, and has no say on others.
-            kept = (name for image, name in enumerate(self.names) if image not in self.excluded)
+            kept = [name for image, name in enumerate(self.names) if image not in self.excluded]
+            self.kept_names = kept
             self.folders = {path: role._replace(rest=()) for path, role in self.folders.items()}
             self.folders |= split_names.of_folders({name.rpartition("/")[0] for name in kept})
         self._roles = [self.folders[path] for path in numbers]

@@ -66,8 +66,8 @@ def refuse_masks(context: Context) -> None:
             "no labels",
             pair[0],
             f"no labels were found: this looks like a mask of {pair[1]}, so the folders "
-            f"{listing(sorted(names(context)))} are no classes, and labels are not read from masks",
-            "Put a table of labels beside the images, and name their folder in `paths` under "
+            f"{listing(sorted(names(context)))} are not classes. Labels are not read from masks",
+            "Put a table of labels beside the images, and list the masks in `exclude` under "
             "[images].",
         )
 
@@ -76,7 +76,7 @@ def _mask_and_its_image(context: Context) -> tuple[str, str] | None:
     """One such pair, if a folder holds all the images and others hold their masks."""
     if len(list(filter(_ALL_IMAGES.fullmatch, names(context)))) != 1:
         return None
-    pairs = masks.find(context.images.names)
+    pairs = masks.find(context.images.kept_names)
     return next(((a, b) for a, b in pairs if posixpath.dirname(a) != posixpath.dirname(b)), None)
 
 
@@ -116,10 +116,13 @@ def _classes_by_folder(images: ImageIndex, splits: Collection[str] | None) -> di
     while len({parts[0] for parts in paths.values()}) == 1:
         paths = {path: parts[1:] for path, parts in paths.items() if parts[1:]}
     if not paths:
+        cause = "no labels were found for images such as this one"
+        if images.excluded:
+            cause += ", and `exclude` leaves fewer than two class folders"
         raise SourceError.of(
             "no labels",
-            images.names[0],
-            "no labels were found for images such as this one",
+            images.kept_names[0],
+            cause,
             "Put a table beside the images with a column that names them, or sort them into two "
             "or more class folders, or set `pattern` under [labels] to read them from file names.",
         )

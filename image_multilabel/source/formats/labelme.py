@@ -33,9 +33,13 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
     lists = subsets.lists_among(files, context)
     said = sidecars.read_each(own, _read_one)
     said = [one for one in said if not (isinstance(one.labels, Labels) and one.labels.rest_unknown)]
-    read_well = [one.labels for one in said if isinstance(one.labels, Labels)]
-    classes = {name for labels in read_well for name in (*labels.positive, *labels.negative)}
     paired, warnings = sidecars.pair(said, context.images)
+    classes = {
+        name
+        for one, (image, _) in zip(said, paired, strict=True)
+        if isinstance(one.labels, Labels) and image not in context.images.excluded
+        for name in (*one.labels.positive, *one.labels.negative)
+    }
     finding = f"LabelMe's flags and shapes, without images that are flagged {_IGNORE}"
     splits = subsets.read_lists(lists, context)
     labellings = sidecars.labellings(paired, splits, finding, tuple(natsorted(sorted(classes))))

@@ -1,6 +1,6 @@
 """What the formats with one label file for each image share: pairing files with their images."""
 
-import bisect
+import itertools
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -77,7 +77,7 @@ def are_enough(files: Collection[LabelFile], context: Context, layout: str) -> b
     """Whether so many of the images have one of the files that these are more than stray notes."""
     if context.settings.labels.layout == layout:
         return bool(files)
-    images = len(context.images.names) - len(context.images.excluded)
+    images = len(context.images.kept_names)
     return len(files) >= min(images, max(2, _LEAST_SHARE * images))
 
 
@@ -136,9 +136,11 @@ def _twins(folder: str) -> list[str]:
 
 def _only_image(folder: str, images: ImageIndex) -> Sequence[int]:
     """The image of a folder that holds just one, as where each tile has a folder of its own."""
-    first = bisect.bisect_left(images.names, f"{folder}/")
-    inside = [name for name in images.names[first : first + 2] if name.startswith(f"{folder}/")]
-    return (first,) if len(inside) == 1 else ()
+    inside = images.below(folder)
+    kept = list(itertools.islice((image for image in inside if image not in images.excluded), 2))
+    if not kept:  # The file is left out with them.
+        return inside[:1]
+    return kept if len(kept) == 1 else ()
 
 
 def read_each(files: Iterable[LabelFile], read: Callable[[LabelFile], Sidecar]) -> list[Sidecar]:

@@ -53,7 +53,7 @@ def suspects(
     by_type: dict[str, list[LabelFile]] = defaultdict(list)
     for file in files:
         by_type[ending(file.name)].append(file)
-    lengths = {len(context.images.names), *list_lengths}
+    lengths = {len(context.images.names), len(context.images.kept_names), *list_lengths}
     return [
         suspect
         for suffix, group in by_type.items()
@@ -63,7 +63,7 @@ def suspects(
 
 
 def _among(files: list[LabelFile], context: Context, lengths: set[int]) -> Iterator[Suspect]:
-    many = min(_MANY, len(context.images.names) / 2)
+    many = min(_MANY, len(context.images.kept_names) / 2)
     step = len(files) // _SAMPLED_OF_EACH_TYPE + 1
     if step * sum(_is_named_after_image(file.name, context) for file in files[::step]) >= many:
         names = sorted((file.name for file in files), key=lambda name: not context.is_sidecar(name))

@@ -158,6 +158,7 @@ def _background(paired: Paired, splits: Mapping[int, Sequence[str]], context: Co
     names = context.images.names
     labelled = {image for image, _ in paired if image is not None}
     folders = {folder_of(names[image]) for image in labelled}
+    labelled |= context.images.excluded
     # A file that fits two images must not leave both without a class.
     for image, sidecar in paired:
         if image is None:
@@ -174,6 +175,9 @@ def _nameless(file: str) -> Problem:
 
 def _much_background(images: Sequence[int], config: Config, context: Context) -> Problem:
     names = listing(context.images.names[image] for image in images)
-    cause = f"no label file, and so no class, for {count(len(images), 'image')}: {names}"
-    remedy = "If they show no object, give each an empty file; if not yet labelled, move them away."
+    cause = f"there is no label file, and so no class, for {count(len(images), 'image')}: {names}"
+    remedy = (
+        "If they show no object, give each an empty file. If they are not labelled yet, list them "
+        "in `exclude` under [images]."
+    )
     return Problem("images without a label file", config.file.name, None, cause, remedy)
