@@ -113,7 +113,7 @@ def _store_errors(url: storage.PathLike) -> Iterator[None]:
         raise SourceError.of(
             "failed copy",
             url,
-            f"the copy failed: {error or type(error).__name__}",
+            f"the copy failed: {str(error) or type(error).__name__}",
             "Check the address, your permissions and the free space, and run it again.",
         ) from error
 

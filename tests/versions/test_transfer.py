@@ -154,3 +154,12 @@ def test_a_source_on_shared_storage(bucket, source, data_dir, build, tmp_path):
     )
     build()
     assert contents(tmp_path / "far/pets") == contents(data_dir / "pets")
+
+
+def test_a_failure_without_a_message_is_named_by_its_type(tmp_path, monkeypatch):
+    def time_out(_):
+        raise TimeoutError
+
+    monkeypatch.setattr(StoreFolder, "names", time_out)
+    with pytest.raises(SourceError, match="the copy failed: TimeoutError"):
+        transfer.copy("pets", tmp_path / "share", tmp_path / "mine", share=False)
