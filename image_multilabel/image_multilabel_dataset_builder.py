@@ -51,7 +51,7 @@ class Builder(builder_base.ReopenableBuilder):
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Pass the folder of your images and labels as --manual_dir."
 
     _job: "generation.Job"
-    """Only there during a build."""
+    """What the methods below work from. It exists only during a build."""
 
     def _info(self) -> Any:
         """Declares the features. They depend on the labels, so a load restores the stored ones."""
@@ -97,20 +97,21 @@ class Builder(builder_base.ReopenableBuilder):
         file_format: Any = None,
         permissions: Any = None,
     ) -> None:
-        """Builds the version, or confirms that the built one has this data. Raises SourceError."""
+        """Builds the version, or confirms that the built one has this data. Raises SourceError.
+
+        The arguments are TFDS's. As in TFDS itself, `permissions` has no effect: the umask decides.
+        """
         options = download_config or tfds.download.DownloadConfig()
         target = targets.to_build(self._arguments)
-        if not (source := target.source):
-            if manual_dir := self._manual_dir(download_dir, options):
-                source = targets.from_manual_dir(manual_dir, target.location)
-            elif self.is_prepared() and not (
-                options.manual_dir or options.download_mode.overwrite_dataset
-            ):
-                self._refuse_damage()
-                return
-            else:
-                self._refuse_damage()
+        source = target.source
+        if not source and (manual_dir := self._manual_dir(download_dir, options)):
+            source = targets.from_manual_dir(manual_dir, target.location)
+        if not source:
+            self._refuse_damage()
+            wants_a_build = options.manual_dir or options.download_mode.overwrite_dataset
+            if wants_a_build or not self.is_prepared():
                 raise targets.nothing_to_build(options.manual_dir)
+            return
         request = BuildRequest(
             source,
             target.location,
@@ -122,8 +123,11 @@ class Builder(builder_base.ReopenableBuilder):
         self._open_target(target)
         try:
             build.run(self._with_hooks_of(source), request)
-        finally:
-            self._open_target(target)
+        except BaseException:
+            with suppress(OSError):  # The disk may be gone, and the build's own error says more.
+                self._open_target(target)
+            raise
+        self._open_target(target)
 
     def __init__(
         self,
@@ -147,11 +151,18 @@ class Builder(builder_base.ReopenableBuilder):
         self._open_target(targets.to_load(self._arguments))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_arguments": self._arguments, "_target": self._target}
+        return {"_arguments": self._arguments, "_target": self._target} | self._added_attributes()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._arguments = state["_arguments"]
-        self._open_target(state["_target"])
+        self.__dict__.update(state)
+        self._open_target(self._target)
+
+    def _added_attributes(self) -> dict[str, Any]:
+        """The instance's attributes that a subclass has set."""
+        found = self._attributes_not_of_tfds()
+        return {
+            name: found[name] for name in found if name not in ("_arguments", "_target", "_job")
+        }
 
     @builder_base.classproperty  # type: ignore[untyped-decorator]
     @classmethod
@@ -181,7 +192,7 @@ class Builder(builder_base.ReopenableBuilder):
         return self.info
 
     def _with_hooks_of(self, source: Source) -> "Builder":
-        """This builder; or, if it is no subclass and the source has one, a builder of that."""
+        """The builder whose hooks are to run: this one, or the subclass beside the source."""
         if type(self) is not Builder:
             return self
         builder: Builder = subclass_file.builder_for(source, self.data_dir_root) or self

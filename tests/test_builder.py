@@ -1,3 +1,4 @@
+import errno
 import importlib
 import pickle
 import shutil
@@ -109,6 +110,19 @@ def test_every_problem_comes_in_one_error_and_nothing_is_left(source, data_dir, 
     ]
     assert pickle.loads(pickle.dumps(refusal.value)).problems == refusal.value.problems
     assert not (data_dir / "pets").exists()
+
+
+def test_a_disk_that_is_lost_during_a_build_is_explained(source, build, monkeypatch):
+    def lost(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    def lose_the_disk(*_):
+        monkeypatch.setattr("image_multilabel.versions.stored.is_ours", lost)
+        lost()
+
+    monkeypatch.setattr("image_multilabel.versions.staging.swap_in", lose_the_disk)
+    with pytest.raises(SourceError, match="Input/output error"):
+        build(pets(source))
 
 
 def test_skipped_files_are_counted_and_stored_with_their_reasons(source, data_dir, build, capsys):

@@ -98,9 +98,11 @@ def generate(
         schema, added = features.divide(info, job.schema, plan.class_names)
         download_manager = download_manager or builder._download_manager(scratch, None)
         generators = _call_hook("_split_generators", builder._split_generators, download_manager)
+        own_hooks.refuse_late_attributes(builder)
         edited = EditedRecords(planned, stage, runner, schema, added, scratch)
         with closing(reader), closing(edited):
             records = collect_examples.collect(generators, plan, stage, edited, cap)
+    own_hooks.refuse_late_attributes(builder)  # The body of a generator has run only now.
 
     if records.plan.examples and not records.size and settings.images.is_array:
         records = shaped_records.of(records, settings.images.channels, runner, scratch)

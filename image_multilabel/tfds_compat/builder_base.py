@@ -15,10 +15,11 @@ from image_multilabel.versions.stored import Stored
 classproperty = tfds.core.utils.classproperty
 
 _CACHED_BY_TFDS = ("info", "canonical_version", "supported_versions", "versions", "_example_specs")
+_SET_BY_TFDS = ("_builder_config", "_data_dir", "_data_dir_root", "_original_state", "_version")
 
 
 class ReopenableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """TFDS fixes all of those in the constructor, so `_open` runs that again when they change."""
+    """TFDS fixes name, configs, version and info in its constructor, so `_open` runs it again."""
 
     name: str
     _damage: SourceError | None = None
@@ -66,6 +67,11 @@ class ReopenableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True)
         """TFDS's `as_data_source`. Raises SourceError if the stored info is damaged."""
         self._refuse_damage()
         return super().as_data_source(*args, **kwargs)
+
+    def _attributes_not_of_tfds(self) -> dict[str, Any]:
+        """The instance's attributes, without those that `_open` sets."""
+        known = {*dir(ReopenableBuilder), *_SET_BY_TFDS, "name"}
+        return {name: value for name, value in vars(self).items() if name not in known}
 
     def _refuse_damage(self) -> None:
         if self._damage:

@@ -1,5 +1,6 @@
 """A subclass's three hooks, by every way in."""
 
+import copy
 import json
 import pickle
 import re
@@ -293,11 +294,17 @@ def test_a_transform_that_reads_the_row_is_run_again_when_that_changes(source, b
     assert build(version="2.0.0")["1.png"]["image"].shape == (8, 12, 3)
 
 
+SET_IN_INIT = "def __init__(self, **kw):\n    super().__init__(**kw)\n    self.rows = 2"
 WAYS_TO_HOLD_A_VALUE = {
     "self.TOP": ("", "TOP = 2"),
     "self.top": ("", "@property\ndef top(self):\n    return 2"),
-    "self.rows": ("", "def __init__(self, **kw):\n    super().__init__(**kw)\n    self.rows = 2"),
+    "self.rows": ("", SET_IN_INIT),
     "getattr(self, 'TOP', 0)": ("", "TOP = 2"),
+    "getattr(self, 'top'.upper(), 0)": ("", "TOP = 2"),
+    "getattr(self, f'top_{pixels.ndim}')()": ("", "def top_3(self):\n    return 2"),
+    "getattr(self, KEY, 0)": ("KEY = 'rows'", SET_IN_INIT),
+    "vars(self)['rows']": ("", SET_IN_INIT),
+    "self.__dict__.get('rows', 0)": ("", SET_IN_INIT),
     "top()": ("import functools\n@functools.cache\ndef top(rows=2):\n    return rows", ""),
     "TOPS['a'][0]": ("TOPS = {'a': np.array([2])}", ""),
     "Top.A.value": ("import enum\nclass Top(enum.Enum):\n    A = 2", ""),
@@ -321,6 +328,44 @@ def test_a_changed_value_is_noticed_wherever_it_is_held(source, build, expressio
     edit(file, "2", "4")
     with pytest.raises(SourceError, match="other hooks"):
         build()
+
+
+def test_a_copied_builder_keeps_what_its_init_set(source, data_dir):
+    """`tfds build --num_processes` pickles each builder."""
+    subclass(pets(source, 2), "rows = 0\n" + CROP.format("pixels[self.rows :]") + SET_IN_INIT)
+    copy.deepcopy(subclass_file.builder_for(settings.load(source), data_dir)).download_and_prepare()
+    assert Dataset("pets", data_dir)["1.png"]["image"].shape == (8, 12, 3)
+
+
+SET_LATE = """
+def {0}(self, *args):
+    self.rows = 2
+    return super().{0}(*args)
+"""
+
+
+@pytest.mark.parametrize("default", ["", "rows = 0\n"])
+@pytest.mark.parametrize("hook", ["_features", "_split_generators", "_generate_examples"])
+def test_a_value_set_too_late_for_the_transform_is_refused(source, data_dir, build, hook, default):
+    subclass(pets(source, 2), default + CROP.format("pixels[self.rows :]") + SET_LATE.format(hook))
+    with pytest.raises(SourceError, match=r"reads `self\.rows`.*Set it in `__init__`"):
+        build()
+    assert not (data_dir / "pets/1.0.0").exists()
+
+
+def test_a_value_set_inside_a_generator_is_refused_too(source, build):
+    late = each("self.rows = 2\nyield key, example")
+    subclass(pets(source, 2), "rows = 0\n" + CROP.format("pixels[self.rows :]") + late)
+    with pytest.raises(SourceError, match=r"reads `self\.rows`"):
+        build()
+
+
+def test_hooks_may_share_a_cached_property_and_keep_counts(source, build):
+    members = "ndim = 0\n@functools.cached_property\ndef rows(self):\n    return 2\n"
+    counting = each("self.ndim += self.rows\nyield key, example")
+    methods = members + CROP.format("pixels[getattr(self, 'rows') :, : pixels.ndim]") + counting
+    subclass(pets(source, 2), methods, "import functools")
+    assert build()["1.png"]["image"].shape == (8, 3, 3)
 
 
 @pytest.mark.parametrize("line", IMPORTS)

@@ -9,6 +9,7 @@ import io
 import linecache
 import os
 import pickle
+import re
 import site
 import sys
 import sysconfig
@@ -28,6 +29,9 @@ _LIBRARY_FOLDERS = (
 )
 # What a hook may know of the dataset that is being built, by the attribute that tells it.
 _IDENTITY = {"builder_config", "builder_config_name", "name", "version"}
+_WRITTEN_NAME = re.compile(r"\bself(?:\.|, ')(\w+)")  # self.NAME or getattr(self, 'NAME')
+# Code that may reach any attribute of the builder, since it works out the name as it runs.
+_COMPUTED_NAME = re.compile(r"(getattr|vars)\(self\b(?!, '\w+'[,)])|\bself\.__dict__")
 
 
 class CodeWalker:
@@ -36,11 +40,13 @@ class CodeWalker:
     Args:
         builder: The instance whose attributes the hooks reach through `self`.
         classes: Its classes that the user wrote.
+        added: The names of the attributes that those classes and their methods have added.
     """
 
-    def __init__(self, builder: Any, classes: list[type]) -> None:
+    def __init__(self, builder: Any, classes: list[type], added: set[str]) -> None:
         self._builder = builder
         self._classes = classes
+        self._added = added
         self._seen: dict[int, object] = {}
         self._digest = hashlib.sha256()
         self._with_data = False
@@ -48,6 +54,8 @@ class CodeWalker:
         """The user's modules that were reached."""
         self.attributes: dict[str, Any] = {}
         """The instance's attributes that were reached with data."""
+        self.read_from_self: set[str] = set()
+        """The attributes that code reached with data reads from `self`, whether set or not."""
 
     def hexdigest(self) -> str:
         return self._digest.hexdigest()
@@ -81,7 +89,10 @@ class CodeWalker:
             return
         self._seen[id(value)] = value  # Holding it keeps its id from passing to another object.
         if isinstance(value, types.FunctionType | type) and self._is_users(value.__module__):
-            self._visit_class(value) if isinstance(value, type) else self._visit_function(value)
+            if isinstance(value, type):
+                self._visit_class(value)
+            else:
+                self._visit_function(value)
         elif parts := _wrapped_by(value):
             self._visit(parts)
         elif isinstance(value, list | tuple):
@@ -92,11 +103,15 @@ class CodeWalker:
             self._visit_data(value)
 
     def _visit_function(self, function: types.FunctionType) -> None:
-        self._note(_text_of(function.__code__))
+        self._note(source := _text_of(function.__code__))
         codes = list(_with_nested(function.__code__))
         names = sorted({name for code in codes for name in code.co_names})
         if "getattr" in names:
             names += [text for code in codes for text in code.co_consts if isinstance(text, str)]
+        if self._with_data:
+            computed = sorted(self._added) if _COMPUTED_NAME.search(source) else []
+            self.read_from_self.update(_WRITTEN_NAME.findall(source), computed)
+            names += computed
         loads = (step for code in codes for step in dis.get_instructions(code))
         global_names = sorted({step.argval for step in loads if step.opname == "LOAD_GLOBAL"})
         reached = [function.__globals__.get(name) for name in global_names]

@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import traceback
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -16,6 +17,7 @@ _GENERATORS = ("_split_generators", "_generate_examples")
 _PACKAGE = __name__.partition(".")[0]
 # What TFDS's `name`, `version` and `builder_config` read.
 _IDENTITY = ("name", "_version", "_builder_config")
+_UNSET = object()
 
 
 class TransformHook:
@@ -65,6 +67,16 @@ class Hooks(NamedTuple):
     """Their names, and a hash of their code. None if nothing is overridden."""
     transform: TransformHook | None = None
     edits_examples: bool = False
+    attributes_read: Mapping[str, Any] = {}
+    """For each attribute that `_transform` may read: the builder's own value, or _UNSET."""
+
+    def refuse_late_attributes(self, builder: Any) -> None:
+        """`_transform` runs on a copy of the builder, which is made before any other hook runs."""
+        for name, value in builder._added_attributes().items():
+            is_cache = isinstance(getattr(type(builder), name, None), functools.cached_property)
+            if self.attributes_read.get(name, value) is not value and not is_cache:
+                cause = f"it reads `self.{name}`, which another hook sets too late for it to see"
+                raise SourceError.of("bad hook", "_transform", cause, "Set it in `__init__`.")
 
 
 def of(builder: Any) -> Hooks:
@@ -78,7 +90,10 @@ def of(builder: Any) -> Hooks:
     ]
     if not overridden:
         return Hooks()
-    walker = CodeWalker(builder, classes)
+    members = {name for cls in classes for name in vars(cls) if not name.startswith("__")}
+    walker = CodeWalker(
+        builder, classes, {*members.difference(dir(base)), *builder._added_attributes()}
+    )
     for name in overridden:
         walker.add_hook(name, with_data=name == "_transform")
     transform = None
@@ -86,7 +101,8 @@ def of(builder: Any) -> Hooks:
         attributes = walker.attributes | {name: getattr(builder, name) for name in _IDENTITY}
         transform = TransformHook(type(builder), attributes, walker.modules)
     digest = f"{' '.join(overridden)}: {walker.hexdigest()}"
-    return Hooks(digest, transform, not set(_GENERATORS).isdisjoint(overridden))
+    read = {name: walker.attributes.get(name, _UNSET) for name in walker.read_from_self}
+    return Hooks(digest, transform, not set(_GENERATORS).isdisjoint(overridden), read)
 
 
 def failure(what: str, error: Exception, image: str | None = None, file: str = "") -> Problem:
