@@ -3,6 +3,7 @@
 import re
 
 TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+LFS_POINTER = b"version https://git-lfs"
 TELLING_BYTES = 132
 
 # Old DICOM files have no marker, and begin with one of the first tags of group 2 or 8.

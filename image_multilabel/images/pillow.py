@@ -165,7 +165,7 @@ def _what_it_is(data: bytes) -> str:
         return "is empty"
     if data.lstrip()[:5].lower() in (b"<!doc", b"<html"):
         return "is a web page, not an image"
-    if data.startswith(b"version https://git-lfs"):
+    if data.startswith(file_kinds.LFS_POINTER):
         return "is a Git LFS pointer, not an image"
     return "is not an image, or its header is damaged"
 

@@ -9,7 +9,7 @@ from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
-from image_multilabel import limits, storage
+from image_multilabel import file_kinds, limits, storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError
 from image_multilabel.settings import Settings, toml_value
@@ -136,6 +136,8 @@ class LabelFile:
         try:
             if (data := storage.read(self.path, limits.FILE_BYTES)) is None:
                 raise past_limit(self.name, f"{storage.size(self.path):,} bytes", limits.FILE_BYTES)
+            if data.startswith(file_kinds.LFS_POINTER):
+                raise SourceError([lfs_pointer(self.name)])
             parsed_bytes.note(self.name, self.path, data)
             return data
         except OSError as error:
@@ -150,10 +152,16 @@ class LabelFile:
         with storage.open_file(self.path) as file:
             return file.read(size)
 
+    def is_lfs_pointer(self) -> bool:
+        try:
+            return self.head(len(file_kinds.LFS_POINTER)) == file_kinds.LFS_POINTER
+        except OSError:
+            return False
+
     @cached_property
     def json(self) -> Any:
         """The content of a .json file, parsed once for all the formats that look at it."""
-        if ending(self.name) != "json":
+        if ending(self.name) != "json" or self.is_lfs_pointer():
             return None
         content = self.text()
         try:
@@ -213,6 +221,11 @@ def past_limit(file: str, amount: str, limit: int, line: int | None = None) -> S
         "Check that this is the right file; if it is, divide it or leave out what is not labels.",
         line,
     )
+
+
+def lfs_pointer(file: str) -> Problem:
+    cause = "it is a Git LFS pointer, so its content has not been downloaded"
+    return Problem("Git LFS pointer", file, None, cause, "Run `git lfs pull` in its repository.")
 
 
 def invalid_json(file: str, line: int | None, error: Exception) -> SourceError:

@@ -14,6 +14,7 @@ from image_multilabel.source.labelling import (
     Question,
     SettingLines,
     UnsettledError,
+    lfs_pointer,
     named_file,
 )
 
@@ -46,7 +47,14 @@ def read(context: Context, frame: object, helpers: Files, ignored: Collection[st
     elif settings.pattern is not None:
         found = LabelsRead([pattern.read(settings.pattern, context)], [])
     else:
-        found = _read_files(candidates.find(context, {*helpers, *ignored}), asked, context)
+        files = candidates.find(context, {*helpers, *ignored})
+        pointers = [lfs_pointer(file.name) for file in unused.lfs_pointers(files)]
+        if pointers and not context.detecting:
+            raise SourceError(pointers)
+        found = _read_files(files, asked, pointers, context)
+        used = {file.name for file in found.files} if pointers else set()
+        unread = (pointer for pointer in pointers if pointer.file not in used)
+        found = found._replace(warnings=(*found.warnings, *unread))
     beside = [LabelFile(name, path, settings.encoding) for name, path in helpers.items()]
     for file in beside:
         if ending(file.name) in ("csv", "tsv", "txt", "json", "jsonl"):
@@ -64,7 +72,7 @@ def _formats_asked(layout: str | None) -> list[formats.Format]:
 
 
 def _read_files(
-    files: list[LabelFile], asked: list[formats.Format], context: Context
+    files: list[LabelFile], asked: list[formats.Format], pointers: list[Problem], context: Context
 ) -> LabelsRead:
     layout = context.settings.labels.layout
     if layout == folders.NAME:
@@ -93,6 +101,8 @@ def _read_files(
         lists = strays
     found = LabelsRead.combined(found, _split_lists(lists, context))
     if not labelled:
+        if pointers and not folders.are_the_classes(context):
+            raise SourceError(pointers)
         refused.raise_if_alone(found, context)
         return _folders_unless_in_doubt(found, _without(files, found.files), context)
     found = _pinned(found, labelled)

@@ -37,7 +37,9 @@ def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
     tables = [file for file in files if file.named or ending(file.name) in table_files.READERS]
     if not context.detecting:
         return tables
-    return [file for file in tables if not _describes_one_image(file.name, context)]
+    tables = [file for file in tables if not _describes_one_image(file.name, context)]
+    # A pointer gets a warning, unless its name says that the labels would be incomplete without it.
+    return [file for file in tables if _LABEL_TABLE.search(file.name) or not file.is_lfs_pointer()]
 
 
 def _describes_one_image(name: str, context: Context) -> bool:

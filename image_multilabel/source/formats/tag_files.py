@@ -53,8 +53,7 @@ def _tag_files(files: list[LabelFile], context: Context) -> list[LabelFile]:
 
 def _may_hold_tags(file: LabelFile, context: Context) -> bool:
     if ending(file.name) == "txt":
-        start = sidecars.beginning(file)
-        return not IMAGE_NAME.search(start)
+        return not IMAGE_NAME.search(sidecars.beginning(file)) and not file.is_lfs_pointer()
     try:
         document = _parse(file)
     except SourceError:

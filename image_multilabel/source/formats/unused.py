@@ -9,6 +9,7 @@ from image_multilabel.problems import SourceError, count, listing
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.labelling import Context, LabelFile
+from image_multilabel.source.tables.read.files import READERS
 from image_multilabel.source.tables.vocabulary import names_split_table
 
 _MANY = 20
@@ -16,6 +17,7 @@ _OPENED_OF_EACH_TYPE = 50
 _SAMPLED_OF_EACH_TYPE = 500
 _WORDS_LOOKED_UP = 5_000
 
+_LABEL_TYPES = {*READERS, "xml", "yaml", "yml", "names", "lst", "manifest"}
 # Programs, prose, checksums, and what cameras and map tools save beside a picture.
 _NEVER_LABELS = {
     *("py", "ipynb", "sh", "bat", "md", "rst", "pdf", "html", "htm", "log", "toml", "lock"),
@@ -50,16 +52,31 @@ def suspects(
     files: Sequence[LabelFile], context: Context, list_lengths: Collection[int]
 ) -> list[Suspect]:
     """`list_lengths` are the sizes of the lists of images, which a file may follow line by line."""
-    by_type: dict[str, list[LabelFile]] = defaultdict(list)
-    for file in files:
-        by_type[ending(file.name)].append(file)
     lengths = {len(context.images.names), len(context.images.kept_names), *list_lengths}
     return [
         suspect
-        for suffix, group in by_type.items()
+        for suffix, group in _by_type(files).items()
         if suffix not in _NEVER_LABELS
         for suspect in _among(group, context, lengths)
     ]
+
+
+def lfs_pointers(files: Sequence[LabelFile]) -> list[LabelFile]:
+    """The files that could hold labels, had Git LFS downloaded them. Of many, a few are opened."""
+    return [
+        file
+        for suffix, group in _by_type(files).items()
+        if suffix in _LABEL_TYPES
+        for file in group[:: len(group) // _OPENED_OF_EACH_TYPE + 1]
+        if not _OF_A_MODEL.search(file.name) and file.is_lfs_pointer()
+    ]
+
+
+def _by_type(files: Sequence[LabelFile]) -> dict[str, list[LabelFile]]:
+    by_type = defaultdict(list)
+    for file in files:
+        by_type[ending(file.name)].append(file)
+    return by_type
 
 
 def _among(files: list[LabelFile], context: Context, lengths: set[int]) -> Iterator[Suspect]:
@@ -86,6 +103,8 @@ def _is_named_after_image(name: str, context: Context) -> bool:
 
 
 def _sign_of_labels(file: LabelFile, context: Context, many: float, lengths: set[int]) -> str:
+    if ending(file.name) in _LABEL_TYPES and file.is_lfs_pointer():  # It has a warning of its own.
+        return ""
     if _OTHER_TABLES.search(file.name):
         return "" if _OF_A_MODEL.search(file.name) else "of a type that is not read"
     try:

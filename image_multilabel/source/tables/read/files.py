@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.labelling import LabelFile
+from image_multilabel.source.labelling import LabelFile, lfs_pointer
 from image_multilabel.source.tables.read import delimited, spreadsheet, typed
 from image_multilabel.source.tables.read.header import IsKey
 from image_multilabel.source.tables.table import Table
@@ -20,6 +20,8 @@ READERS: dict[str, Callable[[LabelFile, IsKey], list[Table]]] = {
 
 def read(file: LabelFile, is_key: IsKey) -> list[Table]:
     """The file's tables that have rows. A file with an unknown ending is read as text."""
+    if file.is_lfs_pointer():  # The reader of JSON would take it for a file without tables.
+        raise SourceError([lfs_pointer(file.name)])
     reader = READERS.get(ending(file.name), delimited.read)
     return [table for table in reader(file, is_key) if table.lines and table.columns]
 
