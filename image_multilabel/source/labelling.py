@@ -19,6 +19,9 @@ from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Tree, ending
 
+EXPORT_AGAIN = "Correct it, or export the file again."
+_HEAD_BYTES = 2**14
+
 
 class LabelRow(NamedTuple):
     """What one row of a label file says about one image."""
@@ -95,6 +98,16 @@ class UnsettledError(SourceError):
         self.question = question
 
 
+def ambiguous(
+    file: str,
+    cause: str,
+    answers: Sequence[SettingLines],
+    remedy: str = "",
+    line: int | None = None,
+) -> UnsettledError:
+    return UnsettledError(Question(Problem("ambiguous labels", file, line, cause, remedy), answers))
+
+
 class LabelsRead(NamedTuple):
     """The result of reading label files."""
 
@@ -148,15 +161,40 @@ class LabelFile:
                 "Check that it is there and that you may read it.",
             ) from None
 
-    def head(self, size: int = 2**14) -> bytes:
+    def head(self, size: int = _HEAD_BYTES) -> bytes:
         with storage.open_file(self.path) as file:
             return file.read(size)
+
+    def beginning(self) -> str:
+        """The ASCII at the start of the file, in any encoding: enough to look for a signature."""
+        try:
+            return self.head().replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
+        except OSError:
+            return ""
+
+    def first_lines(self) -> list[str]:
+        """The whole, filled lines at the top. Unlike `beginning`, it keeps letters in UTF-8."""
+        try:
+            head = self.head()
+        except OSError:
+            return []
+        lines = head.replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff").splitlines()
+        whole = lines[:-1] if len(lines) > 1 and len(head) >= _HEAD_BYTES else lines
+        return list(filter(None, map(str.strip, whole)))
 
     def is_lfs_pointer(self) -> bool:
         try:
             return self.head(len(file_kinds.LFS_POINTER)) == file_kinds.LFS_POINTER
         except OSError:
             return False
+
+    def load_json(self) -> Any:
+        """Parses the file and keeps nothing, for formats that have a file for each image."""
+        content = self.text()
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise invalid_json(self.name, getattr(error, "lineno", None), error) from None
 
     @cached_property
     def json(self) -> Any:
@@ -230,7 +268,7 @@ def lfs_pointer(file: str) -> Problem:
 
 def invalid_json(file: str, line: int | None, error: Exception) -> SourceError:
     cause = f"this is not valid JSON: {getattr(error, 'msg', 'it is too long or too deep')}"
-    return SourceError.of("bad label file", file, cause, "Correct it, or export it again.", line)
+    return SourceError.of("bad label file", file, cause, EXPORT_AGAIN, line)
 
 
 def _without_outlines(item: dict[str, Any]) -> dict[str, Any]:

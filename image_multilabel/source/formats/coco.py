@@ -7,6 +7,7 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.source.files.text import as_name, tidy
 from image_multilabel.source.labelling import (
+    EXPORT_AGAIN,
     Context,
     LabelFile,
     Labelling,
@@ -16,9 +17,6 @@ from image_multilabel.source.labelling import (
     Question,
 )
 from image_multilabel.source.splits import split_names
-
-_EXPORT_AGAIN = "Correct it, or export the file again."
-
 
 NAME = "coco"
 
@@ -53,7 +51,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
                 f"an entry has no {error}" if isinstance(error, KeyError) else "a part is missing"
             )
             cause = f"it is not COCO instances JSON: {lack}"
-            raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN) from None
+            raise SourceError.of("bad label file", file.name, cause, EXPORT_AGAIN) from None
         used.append(file)
         split, classes = split_names.of_label_file(file.name), tuple(dict.fromkeys(names.values()))
         is_lvis = any("neg_category_ids" in image for image in file.json["images"])
@@ -107,7 +105,7 @@ def _grouping_categories(
 
 def _rows(file: LabelFile, names: dict[str, str], context: Context) -> Iterator[LabelRow]:
     def fault(cause: str) -> Problem:
-        return Problem("bad row", file.name, None, cause, _EXPORT_AGAIN)
+        return Problem("bad row", file.name, None, cause, EXPORT_AGAIN)
 
     entries = {str(image["id"]): image for image in file.json["images"]}
     for entry in file.json["images"]:
@@ -158,8 +156,8 @@ def _by_id(file: LabelFile, section: str, key: str) -> dict[str, str]:
         value = as_name(entry[key])
         if not value and section == "categories":
             cause = f"the category {entry['id']} has no name"
-            raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN)
+            raise SourceError.of("bad label file", file.name, cause, EXPORT_AGAIN)
         if entries.setdefault(str(entry["id"]), value) != value:
             cause = f"two different {section} have the id {entry['id']}"
-            raise SourceError.of("bad label file", file.name, cause, _EXPORT_AGAIN)
+            raise SourceError.of("bad label file", file.name, cause, EXPORT_AGAIN)
     return entries

@@ -8,8 +8,9 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.formats import sidecars, subsets, xml_files
+from image_multilabel.source.formats import subsets, xml_files
 from image_multilabel.source.labelling import (
+    EXPORT_AGAIN,
     Context,
     LabelFile,
     Labelling,
@@ -26,7 +27,7 @@ _SIGNATURE = re.compile(r"(?s)<annotations[\s>].*<(meta|image|track)[\s>]")
 
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
     xml = (file for file in files if ending(file.name) == "xml")
-    return [file for file in xml if _SIGNATURE.search(sidecars.beginning(file))]
+    return [file for file in xml if _SIGNATURE.search(file.beginning())]
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
@@ -57,7 +58,11 @@ def _read_file(file: LabelFile, context: Context) -> LabelsRead:
         rows[split].append(LabelRow(name, _labels(image, classes, file.name)))
     labellings = [
         Labelling(
-            file.name, LabelRows.of(group), f"CVAT XML{f', {split}' * bool(split)}", split, classes
+            file.name,
+            LabelRows.of(group),
+            f"CVAT XML, {split}" if split else "CVAT XML",
+            split,
+            classes,
         )
         for split, group in rows.items()
     ]
@@ -69,10 +74,10 @@ def _labels(image: Element, classes: tuple[str, ...], file: str) -> Labels[str] 
     names = {tidy(mark.attrib["label"]) for mark in marks}
     if "" in names:
         cause = f"{quote(image.get('name', ''))} has a tag or shape whose label is empty"
-        return Problem("bad row", file, None, cause, xml_files.EXPORT_AGAIN)
+        return Problem("bad row", file, None, cause, EXPORT_AGAIN)
     if classes and (strays := names.difference(classes)):
         cause = f"{quote(image.get('name', ''))} has {quote(min(strays))}, which is not in <labels>"
-        return Problem("bad row", file, None, cause, xml_files.EXPORT_AGAIN)
+        return Problem("bad row", file, None, cause, EXPORT_AGAIN)
     return Labels(tuple(sorted(names)))
 
 

@@ -14,6 +14,7 @@ from image_multilabel.source.labelling import (
     Question,
     SettingLines,
     UnsettledError,
+    ambiguous,
     lfs_pointer,
     named_file,
 )
@@ -147,8 +148,7 @@ def _read_the_only_one(claims: _Claims, context: Context) -> _Readings:
     if len(answers) > 1:
         cause = f"the labels could be in {' or in '.join(places)}"
         first = next(iter(holding.values()))[0]
-        problem = Problem("ambiguous labels", first.name, None, cause, "")
-        raise UnsettledError(Question(problem, answers))
+        raise ambiguous(first.name, cause, answers)
     if faults:
         raise faults[0]
     return readings
@@ -202,8 +202,8 @@ def _folders_unless_in_doubt(
                 + listing(map(str, suspects))
             )
             remedy = f"If those files hold the labels, pass them as a DataFrame. {_INIT_FLAGS}"
-            problem = Problem("ambiguous labels", suspects[0].names[0], None, cause, remedy)
-            raise UnsettledError(Question(problem, [*_file_lines(suspects), _BY_FOLDER]))
+            answers = [*_file_lines(suspects), _BY_FOLDER]
+            raise ambiguous(suspects[0].names[0], cause, answers, remedy)
         folders.refuse_masks(context)
     else:
         suspects = []
@@ -243,14 +243,12 @@ def _doubts(
 ) -> Iterable[Question]:
     """Warnings about what else could hold labels, beside the `layouts` that were read."""
     source = listing((one.file for one in found.labellings if one.has_labels), 3)
-    keep = {
-        key: found.pinned[key] for key in ("labels.layout", "labels.files") if key in found.pinned
-    }
-    keep = dict([*keep.items()][:1])
+    key = "labels.layout" if "labels.layout" in found.pinned else "labels.files"
+    as_now = {key: found.pinned[key]} if key in found.pinned else {}
 
     def doubt(file: str, rival: str, answers: list[SettingLines]) -> Question:
         cause = f"the labels were read from {source}, and not from {rival}"
-        return Question(Problem("unused labels", file, None, cause, ""), [keep, *answers])
+        return Question(Problem("unused labels", file, None, cause, ""), [as_now, *answers])
 
     for one, own in passed_over.items():
         yield doubt(own[0].name, f"{_names(own)}, in the layout {one.NAME}", _layout_lines([one]))

@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Any
 
 from image_multilabel.labels import Labels
-from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.problems import listing, quote
 from image_multilabel.settings import SPLIT_SYNONYMS
 from image_multilabel.source.formats import manifests
 from image_multilabel.source.labelling import (
@@ -14,8 +14,7 @@ from image_multilabel.source.labelling import (
     Labelling,
     LabelRow,
     LabelsRead,
-    Question,
-    UnsettledError,
+    ambiguous,
 )
 from image_multilabel.source.splits import split_names
 
@@ -44,8 +43,11 @@ def _has_samples(file: LabelFile) -> bool:
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
-    readers = (_read_samples if "samples" in file.json else _read_labels for file in files)
-    return LabelsRead([one(file, context) for one, file in zip(readers, files, strict=True)], files)
+    labellings = [
+        _read_samples(file, context) if "samples" in file.json else _read_labels(file, context)
+        for file in files
+    ]
+    return LabelsRead(labellings, files)
 
 
 def _read_labels(file: LabelFile, context: Context) -> Labelling:
@@ -76,16 +78,11 @@ def _label_fields(sample: object) -> list[str]:
 def _read_samples(file: LabelFile, context: Context) -> Labelling:
     samples = file.json["samples"]
     fields = sorted({field for sample in samples for field in _label_fields(sample)})
-    chosen = list(context.settings.labels.tags_columns)
-    if absent := [field for field in chosen if field not in fields]:
-        cause = f"`tags_column` names the field {quote(absent[0])}, which is not there"
-        raise SourceError.of("bad setting", file.name, cause, suggest(absent[0], fields))
+    chosen = manifests.chosen_for_tags(fields, "field", file, context)
     if not chosen and len(fields) > 1:
         cause = f"several fields hold labels, and some may be predictions: {listing(fields)}"
         answers = [{"labels.layout": NAME, "labels.tags_column": field} for field in fields]
-        raise UnsettledError(
-            Question(Problem("ambiguous labels", file.name, None, cause, ""), answers)
-        )
+        raise ambiguous(file.name, cause, answers)
     entries = ((None, sample) for sample in samples)
     row = partial(_sample_row, chosen or fields)
     rows = manifests.rows(file, entries, itemgetter("filepath"), row)

@@ -8,6 +8,7 @@ from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.formats import table
 from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
 from image_multilabel.source.splits import split_names
+from image_multilabel.source.tables.read import typed
 
 NAME = "json_map"
 
@@ -52,8 +53,5 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
 
 def _as_records(file: LabelFile) -> LabelFile:
     records = replace(file)
-    records.json = [
-        {"image": key, **(value if isinstance(value, dict) else {"labels": value})}
-        for key, value in file.json.items()
-    ]
+    records.json = typed.as_records(file.json)
     return records

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import label_studio_tasks, manifests
 from image_multilabel.source.formats.label_studio_tasks import Mark, Task
 from image_multilabel.source.labelling import (
+    EXPORT_AGAIN,
     Context,
     LabelFile,
     LabelRow,
     LabelsRead,
-    Question,
-    UnsettledError,
+    ambiguous,
 )
 from image_multilabel.source.tables import lists, split_cells, vocabulary
 from image_multilabel.source.tables.infer import roles
@@ -56,7 +56,7 @@ def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
 def _has_signature(file: LabelFile) -> bool:
     if ending(file.name) not in ("csv", "tsv", "json"):
         return False
-    top = "".join(manifests.first_lines(file))
+    top = "".join(file.first_lines())
     return all(name in top for name in (*_SIGNATURE, "lead_time"))
 
 
@@ -127,8 +127,7 @@ def _answer_columns(export: _Export, context: Context) -> list[Column]:
         return sure
     names = [column.name for column in export.others]
     cause = f"any of {listing(map(quote, names))} may hold the labels"
-    problem = Problem("ambiguous labels", export.table.file, None, cause, "")
-    raise UnsettledError(Question(problem, [{"labels.tags_column": name} for name in names]))
+    raise ambiguous(export.table.file, cause, [{"labels.tags_column": name} for name in names])
 
 
 def _is_answer(column: Column) -> bool:
@@ -142,7 +141,7 @@ def _tasks(export: _Export, columns: list[Column], context: Context) -> list[Tas
     table = export.table
     if table.misfits:
         cause, line = "this row has not as many cells as the header", min(table.misfits)
-        remedy = manifests.EXPORT_AGAIN
+        remedy = EXPORT_AGAIN
         raise SourceError.of("bad label file", table.file, cause, remedy, table.lines[line])
     marks = [{cell: _marks(table, column, cell) for cell in column.values} for column in columns]
     ids = table.find("id") or export.images
@@ -183,7 +182,7 @@ def _marks(table: Table, column: Column, cell: str) -> list[Mark]:
     if results is None:
         cause = f"{quote(cell)} is not as Label Studio writes an annotation"
         line = table.lines[column.rows_with([cell])[0]]
-        raise SourceError.of("bad cell", table.file, cause, manifests.EXPORT_AGAIN, line)
+        raise SourceError.of("bad cell", table.file, cause, EXPORT_AGAIN, line)
     values = results if isinstance(results, list) else [results]
     return [
         mark

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from image_multilabel.labels import Labels
-from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.problems import Problem, SourceError, listing, quote
 from image_multilabel.source.files.text import as_name
+from image_multilabel.source.formats import manifests
 from image_multilabel.source.labelling import (
     Context,
     LabelFile,
@@ -83,11 +84,8 @@ def _controls(made: Collection[Mark], file: LabelFile, context: Context) -> list
     if not controls:
         cause = "no annotation in this Label Studio export has choices or labels"
         raise SourceError.of("no labels", file.name, cause, "Annotate it, and export it again.")
-    chosen = context.settings.labels.tags_columns
-    if absent := [name for name in chosen if name not in controls]:
-        cause = f"`tags_column` names the choices {quote(absent[0])}, which are not there"
-        raise SourceError.of("bad setting", file.name, cause, suggest(absent[0], controls))
-    return list(chosen) or sorted({mark.control for mark in made if mark.is_choice}) or controls
+    chosen = manifests.chosen_for_tags(controls, "control", file, context)
+    return chosen or sorted({mark.control for mark in made if mark.is_choice}) or controls
 
 
 def _class_names(used: Collection[Mark], leaves: Mapping[str, int]) -> dict[Mark, str]:

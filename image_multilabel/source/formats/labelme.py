@@ -1,6 +1,5 @@
 """LabelMe: a JSON file for each image, which has the class of each shape and of each set flag."""
 
-import json
 import re
 from typing import Any
 
@@ -12,7 +11,7 @@ from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets
 from image_multilabel.source.formats.sidecars import Sidecar
-from image_multilabel.source.labelling import Context, LabelFile, LabelsRead, invalid_json
+from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
 
 NAME = "labelme"
 
@@ -25,7 +24,7 @@ _NO_CLASS = {_IGNORE, "_background_", ""}
 
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
     own = sidecars.with_signature(files, "json", context, _SIGNATURE.match)
-    return own and [*own, *subsets.lists_among(files, context)]
+    return [*own, *subsets.lists_among(files, context)] if own else []
 
 
 def read(files: list[LabelFile], context: Context) -> LabelsRead:
@@ -47,12 +46,7 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
 
 
 def _read_one(file: LabelFile) -> Sidecar:
-    content = file.text()
-    try:
-        # Not `file.json`, which would keep the copy of the image that each file may hold.
-        document = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise invalid_json(file.name, getattr(error, "lineno", None), error) from None
+    document = file.load_json()  # `file.json` would keep the copy of the image that it may hold.
     try:
         return Sidecar(file.name, _labels(document), tidy(document.get("imagePath") or ""))
     except (KeyError, TypeError, AttributeError):

@@ -1,16 +1,22 @@
-"""What the formats with one entry for each image share: their signatures, lines and class ids."""
+"""What the formats with one entry for each image share: their lines, rows and class ids."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.problems import Problem, SourceError, quote, suggest
 from image_multilabel.source.files.text import as_name, tidy
-from image_multilabel.source.labelling import Context, LabelFile, LabelRow, LabelRows, invalid_json
+from image_multilabel.source.labelling import (
+    EXPORT_AGAIN,
+    Context,
+    LabelFile,
+    LabelRow,
+    LabelRows,
+    invalid_json,
+)
 
 _Entry = TypeVar("_Entry")
 
-EXPORT_AGAIN = "Correct it, or export the file again."
 TABLE_KEYS = {
     *("image_column", "columns", "tags_column", "separator", "value_column", "threshold"),
     *("join", "values", "keep", "column", "group_by"),
@@ -32,15 +38,13 @@ def table_keys(context: Context) -> set[str]:
     return given & TABLE_KEYS
 
 
-def first_lines(file: LabelFile) -> list[str]:
-    """The filled lines at the top of a file, exact enough for a signature in ASCII."""
-    try:
-        head = file.head()
-    except OSError:
-        return []
-    lines = head.replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff").splitlines()
-    whole = lines[:-1] if len(lines) > 1 and len(head) >= 2**14 else lines
-    return list(filter(None, map(str.strip, whole)))
+def chosen_for_tags(present: list[str], noun: str, file: LabelFile, context: Context) -> list[str]:
+    """The names in `tags_column`, each of which must be `present`. `noun` says what they are."""
+    chosen = list(context.settings.labels.tags_columns)
+    if absent := [name for name in chosen if name not in present]:
+        cause = f"`tags_column` names the {noun} {quote(absent[0])}, which is not there"
+        raise SourceError.of("bad setting", file.name, cause, suggest(absent[0], present))
+    return chosen
 
 
 def numbered_lines(file: LabelFile) -> Iterator[tuple[int, str]]:

@@ -35,7 +35,7 @@ def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
 
 
 def _is_ours(file: LabelFile, context: Context) -> bool:
-    top = list(map(_parse, manifests.first_lines(file)))
+    top = list(map(_parse, file.first_lines()))
     if not top or not top[0].numbers:
         return False
     # Columns of 0 and 1 in a file that the user named are a table like any other.

@@ -6,7 +6,14 @@ from typing import Any
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError
 from image_multilabel.source.formats import manifests
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
+from image_multilabel.source.labelling import (
+    EXPORT_AGAIN,
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelsRead,
+)
 from image_multilabel.source.splits import split_names
 
 NAME = "openmmlab"
@@ -43,7 +50,7 @@ def _class_names(file: LabelFile) -> dict[str, str]:
         return {str(one["id"]): manifests.class_name(one["category_name"]) for one in categories}
     except (KeyError, TypeError, AttributeError, manifests.EntryError):
         cause = "its `metainfo` has no list of class names in `classes`"
-        raise SourceError.of("bad label file", file.name, cause, manifests.EXPORT_AGAIN) from None
+        raise SourceError.of("bad label file", file.name, cause, EXPORT_AGAIN) from None
 
 
 def _row(names: dict[str, str], image: str, entry: dict[str, Any]) -> LabelRow | None:

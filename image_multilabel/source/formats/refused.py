@@ -61,7 +61,7 @@ def _layouts(files: list[LabelFile], context: Context) -> dict[LabelFile, str]:
 
 
 def _by_content(file: LabelFile, context: Context) -> str | None:
-    top = manifests.first_lines(file)
+    top = file.first_lines()
     if re.search(r'"_via_settings"|"shape_attributes"|region_shape_attributes', "".join(top)):
         return "regions of the VGG Image Annotator (VIA)"
     if top and _PIXEL_VALUES.fullmatch(top[0]):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from image_multilabel.labels import Labels
-from image_multilabel.problems import Problem, SourceError, count, listing, quote, suggest
+from image_multilabel.problems import Problem, SourceError, count, listing, quote
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import manifests
 from image_multilabel.source.labelling import (
@@ -14,8 +14,7 @@ from image_multilabel.source.labelling import (
     Labelling,
     LabelRow,
     LabelsRead,
-    Question,
-    UnsettledError,
+    ambiguous,
 )
 from image_multilabel.source.splits import split_names
 
@@ -30,7 +29,7 @@ def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
 
 
 def _is_ours(file: LabelFile) -> bool:
-    top = manifests.first_lines(file)
+    top = file.first_lines()
     in_lines = bool(top) and top[0].startswith("{") and '"source-ref"' in top[0]
     return in_lines and f'{_METADATA}"' in "".join(top)
 
@@ -66,18 +65,16 @@ def _jobs(entry: dict[str, Any]) -> list[str]:
 
 
 def _chosen_jobs(jobs: Collection[str], file: LabelFile, context: Context) -> list[str]:
-    jobs, chosen = sorted(jobs), list(context.settings.labels.tags_columns)
+    jobs = sorted(jobs)
     if not jobs:
         cause = "this SageMaker manifest has neither classes nor boxes"
         raise SourceError.of("no labels", file.name, cause, "Use the output of a job that has.")
-    if absent := [job for job in chosen if job not in jobs]:
-        cause = f"`tags_column` names the job {quote(absent[0])}, which is not there"
-        raise SourceError.of("bad setting", file.name, cause, suggest(absent[0], jobs))
+    chosen = manifests.chosen_for_tags(jobs, "job", file, context)
     if chosen or len(jobs) == 1:
         return chosen or jobs
     cause = f"it has the labels of several jobs, of which one may correct another: {listing(jobs)}"
     answers = [{"labels.layout": NAME, "labels.tags_column": job} for job in jobs]
-    raise UnsettledError(Question(Problem("ambiguous labels", file.name, None, cause, ""), answers))
+    raise ambiguous(file.name, cause, answers)
 
 
 def _has_failed(jobs: list[str], entry: dict[str, Any]) -> bool:

@@ -54,22 +54,16 @@ def by_folder(files: Iterable[LabelFile], extension: str) -> dict[str, list[Labe
     return folders
 
 
-def beginning(file: LabelFile) -> str:
-    """The ASCII at the start of a file, in any encoding: enough to look for a signature."""
-    try:
-        return file.head().replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
-    except OSError:
-        return ""
-
-
 def with_signature(
     files: Iterable[LabelFile], extension: str, context: Context, signed: Callable[[str], object]
 ) -> list[LabelFile]:
     """The files whose beginning is `signed`, and the damaged ones among them."""
     found = []
     for group in by_folder(files, extension).values():
-        if any(signed(beginning(file)) for file in sample(group)):
-            found += [f for f in group if images_of(f.name, context.images) or signed(beginning(f))]
+        if any(signed(file.beginning()) for file in sample(group)):
+            found += [
+                f for f in group if images_of(f.name, context.images) or signed(f.beginning())
+            ]
     return found
 
 

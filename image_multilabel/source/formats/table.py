@@ -13,6 +13,7 @@ from image_multilabel.source.labelling import (
     LabelsRead,
     Question,
     UnsettledError,
+    ambiguous,
 )
 from image_multilabel.source.tables import spec, vocabulary
 from image_multilabel.source.tables.apply.rows import apply
@@ -22,7 +23,6 @@ from image_multilabel.source.tables.infer.specs import infer
 from image_multilabel.source.tables.read import files as table_files
 from image_multilabel.source.tables.read import typed
 from image_multilabel.source.tables.table import Column, Table
-from image_multilabel.source.tables.values import ambiguous
 
 _LABEL_TABLE = re.compile(r"(labels?|annotations|train)\.(csv|tsv|xlsx|jsonl|parquet)$", re.I)
 _CLASS_LIST = re.compile(r"(^|/)(classes|class_?names|label_?map|categories|names)\.\w+$", re.I)

@@ -1,13 +1,12 @@
 """A text or JSON file of tags for each image."""
 
-import json
 import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from image_multilabel.labels import Labels
-from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.source.files.text import IMAGE_NAME, tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets
@@ -16,10 +15,9 @@ from image_multilabel.source.labelling import (
     Context,
     LabelFile,
     LabelsRead,
-    Question,
     SettingLines,
     UnsettledError,
-    invalid_json,
+    ambiguous,
 )
 
 NAME = "tag_files"
@@ -34,7 +32,7 @@ _NUMBERS = re.compile(r"\d\.\d|(^|[\s,;])-?\d+([\s,;]+-?\d+){3}")
 
 def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
     own = _tag_files(files, context)
-    return own and [*own, *subsets.lists_among(files, context)]
+    return [*own, *subsets.lists_among(files, context)] if own else []
 
 
 def _tag_files(files: list[LabelFile], context: Context) -> list[LabelFile]:
@@ -53,9 +51,9 @@ def _tag_files(files: list[LabelFile], context: Context) -> list[LabelFile]:
 
 def _may_hold_tags(file: LabelFile, context: Context) -> bool:
     if ending(file.name) == "txt":
-        return not IMAGE_NAME.search(sidecars.beginning(file)) and not file.is_lfs_pointer()
+        return not IMAGE_NAME.search(file.beginning()) and not file.is_lfs_pointer()
     try:
-        document = _parse(file)
+        document = file.load_json()
     except SourceError:
         return False
     if not isinstance(document, dict):
@@ -83,10 +81,6 @@ def read(files: list[LabelFile], context: Context) -> LabelsRead:
     return LabelsRead(labellings, [*own, *lists], warnings, pinned)
 
 
-def _ask(file: str, cause: str, answers: Sequence[SettingLines]) -> UnsettledError:
-    return UnsettledError(Question(Problem("ambiguous labels", file, None, cause, ""), answers))
-
-
 def _separator(files: list[LabelFile], context: Context) -> str:
     """The one separator of all files. Asks where the text may be something else than tags."""
     if (given := context.settings.labels.separator) is not None:
@@ -104,7 +98,7 @@ def _separator(files: list[LabelFile], context: Context) -> str:
 
     def refuse(suspects: list[str], doubt: str, answers: Sequence[SettingLines]) -> UnsettledError:
         line = min(suspects, key=lines.__getitem__)
-        return _ask(lines[line], f"{quote(line)} {doubt}", answers)
+        return ambiguous(lines[line], f"{quote(line)} {doubt}", answers)
 
     numeric = [line for line in lines if _NUMBERS.search(line) or re.match(r"[\[{<]|\w+: ", line)]
     if 2 * len(numeric) > len(lines):
@@ -136,14 +130,6 @@ def _read_text(file: LabelFile, separator: str) -> Sidecar:
     return Sidecar(file.name, Labels(tuple(sorted(tags))))
 
 
-def _parse(file: LabelFile) -> Any:
-    content = file.text()
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise invalid_json(file.name, getattr(error, "lineno", None), error) from None
-
-
 def _as_tags(value: object) -> list[str] | None:
     """The tags in a list of names, a map from names to true or false, or one name."""
     if isinstance(value, dict) and all(isinstance(flag, bool) for flag in value.values()):
@@ -168,18 +154,18 @@ def _key(files: list[LabelFile], context: Context) -> str | None:
     """The key that holds the tags. None where each file is a bare list."""
     keys: dict[str, None] = {}
     for file in sidecars.sample(files):
-        if _may_hold_tags(file, context) and isinstance(document := _parse(file), dict):
+        if _may_hold_tags(file, context) and isinstance(document := file.load_json(), dict):
             keys |= dict.fromkeys(_keys_with_tags(document, context))
     usual = [key for key in keys if key.lower() in _USUAL_KEYS]
     if len(keys) > 1 or (keys and not usual and not context.settings.labels.tags_column):
         cause = f"the tags may be under {listing(map(quote, keys))}"
         answers = [{"labels.tags_column": key} for key in dict.fromkeys([*usual, *keys])]
-        raise _ask(files[0].name, cause, answers)
+        raise ambiguous(files[0].name, cause, answers)
     return next(iter(keys), None)
 
 
 def _read_json(file: LabelFile, key: str | None) -> Sidecar:
-    document = _parse(file)
+    document = file.load_json()
     value = document.get(key) if isinstance(document, dict) else document
     if (tags := _as_tags(value)) is None:
         cause = f"it has no list of names{f' under {quote(key)}' if key else ''}"

@@ -13,7 +13,14 @@ from image_multilabel.source import private_csv
 from image_multilabel.source.files.text import IMAGE_NAME, tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import manifests
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
+from image_multilabel.source.labelling import (
+    EXPORT_AGAIN,
+    Context,
+    LabelFile,
+    Labelling,
+    LabelRow,
+    LabelsRead,
+)
 from image_multilabel.source.splits import split_names
 
 NAME = "vertex"
@@ -55,13 +62,13 @@ def _read_one(file: LabelFile) -> Labelling:
 def _is_json_lines(file: LabelFile) -> bool:
     if ending(file.name) not in ("jsonl", "ndjson"):
         return False
-    top = "".join(manifests.first_lines(file))
+    top = "".join(file.first_lines())
     return '"imageGcsUri"' in top and not re.search(r'"(labels?|tags)"\s*:', top)
 
 
 def _is_csv(file: LabelFile, lenient: bool) -> bool:
     """A plain list of addresses and labels is left to be read as a table."""
-    if ending(file.name) != "csv" or not (top := manifests.first_lines(file)):
+    if ending(file.name) != "csv" or not (top := file.first_lines()):
         return False
     first = _with_use([cell.strip('" ') for cell in top[0].split(_delimiter(top[0]))])
     in_bucket = first[1].startswith("gs://")
@@ -83,7 +90,7 @@ def _delimiter(line: str) -> str:
 
 
 def _csv_lines(file: LabelFile) -> Iterator[tuple[int, list[str]]]:
-    delimiter = _delimiter("".join(manifests.first_lines(file)))
+    delimiter = _delimiter("".join(file.first_lines()))
     lines = io.StringIO(file.text(), newline=None)
     reader = private_csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -91,7 +98,7 @@ def _csv_lines(file: LabelFile) -> Iterator[tuple[int, list[str]]]:
             if any(cells := list(map(tidy, cells))):
                 yield reader.line_num, _with_use(cells)
     except private_csv.Error as error:
-        cause, remedy = f"this is not valid CSV: {error}", manifests.EXPORT_AGAIN
+        cause, remedy = f"this is not valid CSV: {error}", EXPORT_AGAIN
         raise SourceError.of("bad label file", file.name, cause, remedy, reader.line_num) from None
 
 

@@ -65,7 +65,7 @@ def _class_lists(files: list[LabelFile]) -> dict[tuple[str, str], dict[str, Labe
     lists: dict[tuple[str, str], dict[str, LabelFile]] = defaultdict(dict)
     for file, (root, stem) in main.items():
         cuts = [(stem[: mark.start()], stem[mark.end() :]) for mark in re.finditer("_", stem)]
-        start = sidecars.beginning(file)
+        start = file.beginning()
         has_values = re.search(r"(?m)\S[ \t]+(-?1|0)\s*$", start)
         if stem.endswith(_USUAL_SUBSETS):
             is_plain = start.strip() and not re.search(r"\S[ \t]+\S", start)
@@ -78,7 +78,7 @@ def _class_lists(files: list[LabelFile]) -> dict[tuple[str, str], dict[str, Labe
             name, subset = likely[0] if likely else cuts[-1]
             lists[root, subset][name] = file
     # CVAT writes empty lists where the images have boxes and no tags.
-    filled = any(sidecars.beginning(f).strip() for one in lists.values() for f in one.values())
+    filled = any(f.beginning().strip() for one in lists.values() for f in one.values())
     return lists if filled else {}
 
 

@@ -9,7 +9,7 @@ from image_multilabel.settings import Meaning
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets, xml_files
 from image_multilabel.source.formats.sidecars import Sidecar
-from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
+from image_multilabel.source.labelling import EXPORT_AGAIN, Context, LabelFile, LabelsRead
 
 NAME = "voc_xml"
 
@@ -45,7 +45,7 @@ def read_one(file: LabelFile, difficult: Meaning = "unknown") -> Sidecar:
             continue
         if not (name := xml_files.text_of(item, "name")):
             cause = "an <object> has no <name>"
-            raise SourceError.of("bad row", file.name, cause, xml_files.EXPORT_AGAIN)
+            raise SourceError.of("bad row", file.name, cause, EXPORT_AGAIN)
         names[difficult if _is_set(xml_files.text_of(item, "difficult")) else "positive"].add(name)
     positive = names["positive"]
     parts = positive, names["negative"] - positive, names["unknown"] - positive

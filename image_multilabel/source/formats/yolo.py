@@ -1,5 +1,6 @@
 """YOLO: a text file for each image, with a class id and coordinates on each line."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -20,6 +21,7 @@ NAME = "yolo"
 _SHARE = r"-?(?:[01](?:[.,]\d*)?|\.\d+|\d(?:\.\d+)?[eE]-\d+|[01](?:\.\d+)?[eE]\+0+)"
 _OBJECT = re.compile(rf"(\d{{1,9}})(?:\.0*)?(?:[\s,;]+{_SHARE}){{4}}(?:[\s,;][-+\d\s.,;eE]*)?")
 _FRACTION = re.compile(r"\.\d|\s0,\d")
+_FILES_THAT_TELL = 5
 _USUAL_BACKGROUND = 0.1  # Ultralytics advises up to this share of images without objects.
 
 
@@ -34,7 +36,7 @@ def detect(files: list[LabelFile], context: Context) -> list[LabelFile]:
 
 
 def _lists_named_in(configs: list[LabelFile], files: list[LabelFile]) -> list[LabelFile]:
-    named = {name for one in configs for name in re.findall(r"[\w.-]+", sidecars.beginning(one))}
+    named = {name for one in configs for name in re.findall(r"[\w.-]+", one.beginning())}
     return [f for f in files if f.name.endswith(".txt") and f.name.rpartition("/")[2] in named]
 
 
@@ -61,7 +63,7 @@ def _label_files(
         paired = [file for file in group if file not in configs and has_image(file)]
         # Most files of a folder may be empty, so the search goes on until one is not.
         lines = filter(None, map(_first_line, paired))
-        first_lines = [line for line, _ in zip(lines, range(5), strict=False)]
+        first_lines = list(itertools.islice(lines, _FILES_THAT_TELL))
         objects = list(filter(_OBJECT.fullmatch, first_lines))
         if paired and (objects or not first_lines):
             # "0 1 0 0 1" is a vector of labels rather than a box.
@@ -74,7 +76,7 @@ def _label_files(
 
 
 def _first_line(file: LabelFile) -> str:
-    lines = map(str.strip, sidecars.beginning(file).splitlines())
+    lines = map(str.strip, file.beginning().splitlines())
     return next((line for line in lines if line and not line.startswith("#")), "")
 
 

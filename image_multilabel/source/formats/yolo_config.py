@@ -13,7 +13,11 @@ from image_multilabel.settings import SPLIT_SYNONYMS
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets
-from image_multilabel.source.labelling import Context, LabelFile, Question, UnsettledError
+from image_multilabel.source.labelling import (
+    Context,
+    LabelFile,
+    ambiguous,
+)
 from image_multilabel.source.splits import split_names
 
 _NAME_LIST = re.compile(r"(?i)((^|/)_?(classes|labels)\.txt|\.names|\.labels)$")
@@ -38,13 +42,13 @@ class Config(NamedTuple):
 
 def is_config(file: LabelFile, context: Context) -> bool:
     if ending(file.name) in ("yaml", "yml"):
-        return bool(_YAML_KEY.search(sidecars.beginning(file)))
+        return bool(_YAML_KEY.search(file.beginning()))
     if ending(file.name) == "data":
-        return "classes" in dict(_DARKNET_LINE.findall(sidecars.beginning(file)))
+        return "classes" in dict(_DARKNET_LINE.findall(file.beginning()))
     if not _NAME_LIST.search(file.name):
         return False
     # labels.txt is as often a table, whose rows begin with an image.
-    rows = list(filter(None, sidecars.beginning(file).splitlines()))[1:4]
+    rows = list(filter(None, file.beginning().splitlines()))[1:4]
     first_cells = (re.split(r"[\s,;]", row)[0] for row in rows if re.search(r"\S[\s,;]+\S", row))
     return not any(not cell.isdigit() and context.images.find(cell) for cell in first_cells)
 
@@ -137,9 +141,8 @@ def naming(candidates: Sequence[Config]) -> Config | None:
     for other in candidates:
         if fullest and not other.names.items() <= fullest.names.items():
             cause = f"it gives the class ids other names than {other.file.name} does"
-            problem = Problem("ambiguous labels", fullest.file.name, None, cause, "")
             answers = [{"labels.files": [config.file.name]} for config in candidates]
-            raise UnsettledError(Question(problem, answers))
+            raise ambiguous(fullest.file.name, cause, answers)
     return fullest
 
 
@@ -157,7 +160,7 @@ class SplitFinder:
         owners: dict[str, str] = {}
         for split, paths in config.splits.items():
             for path in paths:
-                if (place := self.locate(path, config)) is None:
+                if (place := self._locate(path, config)) is None:
                     if split != "test":  # Exports name a test folder whether there is one or not.
                         self._warn(config, f"its {split} images, {quote(path)}, are not there")
                 elif owners.setdefault(place, split) != split:
@@ -168,7 +171,7 @@ class SplitFinder:
                         if split not in self.splits[image]:
                             self.splits[image].append(split)
 
-    def locate(self, path: str, config: Config) -> str | None:
+    def _locate(self, path: str, config: Config) -> str | None:
         """The list, or the folder of images, that a path means."""
         holds_images = self._context.images.holds_images
         places = _places(path, config)
@@ -178,8 +181,8 @@ class SplitFinder:
         if place in self._texts:
             self.lists.append(self._texts[place])
             return subsets.listed_images(self._texts[place], self._context)
-        inside = f"{place}/".lstrip("/")
-        return (at for at, name in enumerate(self._context.images.names) if name.startswith(inside))
+        images = self._context.images
+        return images.below(place) if place else range(len(images.names))
 
     def _warn(self, config: Config, cause: str) -> None:
         remedy = "Correct the path, or divide the images with `fractions` under [splits]."

@@ -12,8 +12,8 @@ from image_multilabel import limits
 from image_multilabel.labels import Labels, shortest_form
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source.bulk import maker, sample
-from image_multilabel.source.labelling import Context, Labelling, past_limit, setting
-from image_multilabel.source.tables.values import BLANK, ambiguous
+from image_multilabel.source.labelling import Context, Labelling, ambiguous, past_limit, setting
+from image_multilabel.source.tables.values import BLANK
 
 Scope = frozenset[str] | None
 """The classes that a label file covers. None for all."""

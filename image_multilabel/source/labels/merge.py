@@ -143,7 +143,7 @@ class LabelMerger:
             for image in images
         ]
 
-    def reject(self, image: int, kind: str, entry: Annotation, cause: str, remedy: str) -> None:
+    def _reject(self, image: int, kind: str, entry: Annotation, cause: str, remedy: str) -> None:
         name = self._images.names[image]
         self._report(Problem(kind, entry.file, entry.line, f"{name} {cause}", remedy), image)
 
@@ -217,7 +217,7 @@ class LabelMerger:
                     f"lies in a folder of {lies_in}, and this file lists it for {labelling.split}"
                 )
                 remedy = "Correct the row, or give the table a `split` column."
-                self.reject(image, "file in two splits", entry, cause, remedy)
+                self._reject(image, "file in two splits", entry, cause, remedy)
         return entry
 
     def _check_agreement(
@@ -225,7 +225,7 @@ class LabelMerger:
     ) -> None:
         if first.split and other.split and first.split != other.split:
             cause = f"is in {other.split} here, and in {first.split} at {first.place}"
-            self.reject(image, "file in two splits", other, cause, "Keep it in one of them.")
+            self._reject(image, "file in two splits", other, cause, "Keep it in one of them.")
         elif first.labels is None or other.labels is None:
             return
         elif labels_too and not _agree(first, other):
@@ -239,15 +239,15 @@ class LabelMerger:
                 and len(first.labels.positive) == len(other.labels.positive) == 1
             ):
                 remedy += f" Or, if each row adds a label, say so {setting('separator', '')}"
-            self.reject(image, "conflicting rows", other, cause, remedy)
+            self._reject(image, "conflicting rows", other, cause, remedy)
         elif (
             labels_too and first.scope == other.scope and first.labels.scores != other.labels.scores
         ):
             cause = f"has other scores here than at {first.place}"
-            self.reject(image, "conflicting rows", other, cause, "Keep one of the two rows.")
+            self._reject(image, "conflicting rows", other, cause, "Keep one of the two rows.")
         elif (first.fields, first.group) != (other.fields, other.group):
             cause = f"has other cells for `keep` or `group_by` here than at {first.place}"
-            self.reject(image, "conflicting rows", other, cause, "Make the rows agree.")
+            self._reject(image, "conflicting rows", other, cause, "Make the rows agree.")
 
     def _add_up(self, image: int, entries: list[Annotation]) -> Annotation:
         said: dict[str, Meaning] = {}
@@ -260,7 +260,7 @@ class LabelMerger:
                     cause = (
                         f"has {quote(name)} as {meaning} here, and as {said[name]} in a row above"
                     )
-                    self.reject(image, "conflicting rows", entry, cause, "Keep one of the rows.")
+                    self._reject(image, "conflicting rows", entry, cause, "Keep one of the rows.")
         return entries[0]._replace(labels=_from_meanings(said, rest_unknown, entries))
 
     def _merge(self, image: int, first: Annotation, other: Annotation) -> Annotation:

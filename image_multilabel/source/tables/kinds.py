@@ -14,7 +14,7 @@ SAMPLE = 1000
 
 _COMMON_REPEATS = 0.1
 _ROWS_THAT_SHOW_UNIQUENESS = 20
-_SIDES_OF_A_BOX = 4
+SIDES_OF_A_BOX = 4
 _LONGER_THAN_TAGS = 40
 _OUTLINE = re.compile(r"[\d\s.,\[\]()\"]+")
 _BOX = re.compile(r'(?<![\w.])[\d.]{1,20}([ ,;"]{1,4}[\d.]{1,20}){3}(?![\w.])')
@@ -103,9 +103,9 @@ def box_columns(columns: Sequence[Column], *, has_header: bool) -> list[Column]:
     if has_header:
         found = [column for column in numeric if vocabulary.names_coordinates(column.name)]
     else:
-        found = numeric if len(columns) - 1 == len(numeric) == _SIDES_OF_A_BOX else []
+        found = numeric if len(columns) - 1 == len(numeric) == SIDES_OF_A_BOX else []
     flags_only = all(set(numbers(column)) <= {-1, 0, 1} for column in found)
-    return found if len(found) >= _SIDES_OF_A_BOX and not flags_only else []
+    return found if len(found) >= SIDES_OF_A_BOX and not flags_only else []
 
 
 def are_numbered_labels(names: Sequence[str]) -> bool:

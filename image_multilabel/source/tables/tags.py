@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from image_multilabel.problems import quote
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import UnsettledError
+from image_multilabel.source.labelling import UnsettledError, ambiguous
 from image_multilabel.source.tables import lists
-from image_multilabel.source.tables.values import ambiguous
 from image_multilabel.source.tables.vocabulary import NUMBER, names_one_label
 
 NONE = ""

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-from image_multilabel.problems import Problem, quote
+from image_multilabel.problems import quote
 from image_multilabel.settings import LabelSettings, Meaning
-from image_multilabel.source.labelling import Question, SettingLines, UnsettledError
+from image_multilabel.source.labelling import SettingLines, UnsettledError, ambiguous
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.table import Column, Table
 
@@ -78,16 +78,6 @@ def _in_doubt(table: Table, examples: dict[str, tuple[Column, str] | None]) -> U
     choices = itertools.product(["unknown", "negative"], repeat=len(examples))
     answers = [{"labels.values": dict(zip(examples, one, strict=True))} for one in choices]
     return ambiguous(table.file, cause, answers, line=first_line)
-
-
-def ambiguous(
-    file: str,
-    cause: str,
-    answers: Sequence[SettingLines],
-    remedy: str = "",
-    line: int | None = None,
-) -> UnsettledError:
-    return UnsettledError(Question(Problem("ambiguous labels", file, line, cause, remedy), answers))
 
 
 def readings_of(words: Collection[str], *, has_positives: bool) -> list[SettingLines]:

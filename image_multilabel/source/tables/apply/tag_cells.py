@@ -13,14 +13,14 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import LabelSettings
 from image_multilabel.source.bulk import named_tuples
-from image_multilabel.source.labelling import past_limit
+from image_multilabel.source.labelling import ambiguous, past_limit
 from image_multilabel.source.tables import kinds, tags, vocabulary
 from image_multilabel.source.tables.apply import class_cells, vectors
 from image_multilabel.source.tables.apply.cells import Cells, bad_cells, distinct_rows, misfits
 from image_multilabel.source.tables.apply.vectors import Split
 from image_multilabel.source.tables.spec import Tags
 from image_multilabel.source.tables.table import Column, Table
-from image_multilabel.source.tables.values import BLANK, Values, ambiguous
+from image_multilabel.source.tables.values import BLANK, Values
 
 _WHOLE_FLOAT = re.compile(r"(?<=\d)\.0?$")
 _FAILED_FORMULA = re.compile(r"#N/A|#NAME\?|#(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!")

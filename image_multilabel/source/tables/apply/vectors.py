@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from image_multilabel.problems import quote
 from image_multilabel.settings import LabelSettings
+from image_multilabel.source.labelling import ambiguous
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.table import Column, Table
-from image_multilabel.source.tables.values import BLANK, Values, ambiguous
+from image_multilabel.source.tables.values import BLANK, Values
 
 Split = Sequence[tuple[str, ...] | None]
 """The tags in each distinct cell of a column. None for a broken list."""

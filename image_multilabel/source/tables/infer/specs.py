@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from image_multilabel.problems import listing
 from image_multilabel.settings import LabelSettings
-from image_multilabel.source.labelling import Context, Question, UnsettledError
+from image_multilabel.source.labelling import Context, Question, UnsettledError, ambiguous
 from image_multilabel.source.tables import join, kinds, lists, tags, vocabulary
 from image_multilabel.source.tables.infer import headerless, layout, roles, unlabelled
 from image_multilabel.source.tables.spec import TableSpec, Tags, Wide
 from image_multilabel.source.tables.table import Column, Table
-from image_multilabel.source.tables.values import ambiguous
 
 
 def infer(found: Sequence[tuple[Table, Column]], context: Context) -> list[TableSpec]:

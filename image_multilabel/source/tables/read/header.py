@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 from image_multilabel.source.files.text import IMAGE_NAME, tidy, tidy_all
 from image_multilabel.source.tables import table, vocabulary
+from image_multilabel.source.tables.kinds import SIDES_OF_A_BOX
 from image_multilabel.source.tables.table import Block, Line, Table, as_text
 
 IsKey = Callable[[str], bool]
 """Whether a cell is of the kind that the table's rows are about, such as an image's name."""
 
 SAMPLE_ROWS = 300
-_SIDES_OF_A_BOX = 4
 _IDENTIFIER = re.compile(r"(?=.*\d)[\w\-/.]+")
 
 
@@ -132,7 +132,7 @@ def _are_columns(lines: list[Line], key_column: int) -> bool:
     return (
         any(len(set(row)) < len(row) for row in numbers)  # Such as class, species and breed.
         or any(not number.is_integer() for row in numbers for number in row)
-        or (len(places) >= _SIDES_OF_A_BOX and any(row != sorted(row) for row in numbers[1:]))
+        or (len(places) >= SIDES_OF_A_BOX and any(row != sorted(row) for row in numbers[1:]))
     )
 
 

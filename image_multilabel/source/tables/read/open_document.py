@@ -26,7 +26,7 @@ class Unseen:
     merged: list[tuple[Place, Place]] = field(default_factory=list)
 
 
-def survey(file: str, archive: zipfile.ZipFile) -> dict[str, Unseen]:
+def unseen_cells(file: str, archive: zipfile.ZipFile) -> dict[str, Unseen]:
     """By sheet. Refuses one that spans too much: a few bytes can repeat a cell without end."""
     sheets, unseen = {}, Unseen()
     top = width = 0

@@ -28,7 +28,7 @@ _BLOCK_BYTES = 2**22
 def read(file: LabelFile, is_key: IsKey) -> list[Table]:
     data = file.read()
     try:
-        unseen = _survey(file.name, data)
+        unseen = _unseen_cells(file.name, data)
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = calamine.SheetVisibleEnum.Visible
         sheets = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible]
@@ -54,13 +54,13 @@ def read(file: LabelFile, is_key: IsKey) -> list[Table]:
         ) from None
 
 
-def _survey(file: str, data: bytes) -> dict[str, Unseen]:
+def _unseen_cells(file: str, data: bytes) -> dict[str, Unseen]:
     """For each sheet, what calamine will miss. Refuses a workbook that is too large to load."""
     if not zipfile.is_zipfile(io.BytesIO(data)):
         return {}
     _check_size(file, archive := zipfile.ZipFile(io.BytesIO(data)))
     if open_document.CONTENT in archive.namelist():
-        return open_document.survey(file, archive)
+        return open_document.unseen_cells(file, archive)
     return {name: Unseen(_failures(archive, part)) for name, part in _parts(archive).items()}
 
 

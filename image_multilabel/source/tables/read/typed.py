@@ -55,13 +55,17 @@ def read_json(file: LabelFile, is_key: IsKey) -> list[Table]:
     """A list of records, or an object that maps each image to its labels."""
     content = file.json
     if isinstance(content, dict) and any(text.IMAGE_NAME.search(key) for key in content):
-        content = [
-            {"image": key, **(value if isinstance(value, dict) else {"labels": value})}
-            for key, value in content.items()
-        ]
+        content = as_records(content)
     if not isinstance(content, list) or not all(isinstance(item, dict) for item in content):
         return []
     return [_from_records(file.name, enumerate(content, 1), enumerate(content, 1))]
+
+
+def as_records(labels_by_image: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"image": key, **(value if isinstance(value, dict) else {"labels": value})}
+        for key, value in labels_by_image.items()
+    ]
 
 
 def from_frame(frame: Any) -> Table:
