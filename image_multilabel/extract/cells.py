@@ -17,7 +17,10 @@ WORDS = {"yes": "positive", "no": "negative"}
 def of_labels(
     labels: Labels[int], class_count: int, threshold: float | None, rest_unknown: bool | None
 ) -> dict[int, str]:
-    """Cells by class. With `rest_unknown`, what no cell means, only the cells that are needed."""
+    """Cells by class. All of them if `rest_unknown` is None.
+
+    Otherwise it says whether a class without a cell is unknown, and only the others get one.
+    """
     known, positive, scores = mask(labels, class_count), set(labels.positive), dict(labels.scores)
 
     def cell(index: int) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from etils import epath
 
 from image_multilabel import settings, storage
-from image_multilabel.extract import containers, foreign, own, pickles
+from image_multilabel.extract import containers, foreign, own_dataset, pickles
 from image_multilabel.extract.options import ExtractOptions
 from image_multilabel.extract.source_writer import Extracted, SourceWriter
 from image_multilabel.problems import SourceError
@@ -38,7 +38,7 @@ def prepare(
     if len(inputs) == 1 and _names_dataset(inputs[0], data_dir):
         version = stored.find(inputs[0], data_dir)
         if stored.is_ours(version.path):
-            return Extraction([], functools.partial(own.extract, version, ()))
+            return Extraction([], functools.partial(own_dataset.extract, version, ()))
         inputs = [os.fspath(version.path)]  # Some other TFDS dataset.
     paths: list[str] = []
     for given in inputs:
@@ -55,11 +55,11 @@ def prepare(
         version = _version_in(home)
         version.check_description()
         if any(storage.absolute(given) == home for given in inputs):
-            return Extraction([], functools.partial(own.extract, version, ()))
+            return Extraction([], functools.partial(own_dataset.extract, version, ()))
         if (shards := set(map(os.path.basename, paths))) <= version.sums.keys():
-            return Extraction([], functools.partial(own.extract, version, shards))
-    survey = foreign.look_at(paths, options)
-    return Extraction(survey.findings, functools.partial(foreign.extract, paths, survey, options))
+            return Extraction([], functools.partial(own_dataset.extract, version, shards))
+    sample = foreign.sample_of(paths, options)
+    return Extraction(sample.findings, functools.partial(foreign.extract, paths, sample, options))
 
 
 def write(extraction: Extraction, target: Path) -> tuple[int, Extracted]:
@@ -70,16 +70,19 @@ def write(extraction: Extraction, target: Path) -> tuple[int, Extracted]:
     existed = target.exists()
     target.mkdir(parents=True, exist_ok=True)
     try:
-        folder = SourceWriter(target)
-        extracted = extraction.write(folder)
-        folder.finish(extracted)
+        writer = SourceWriter(target)
+        extracted = extraction.write(writer)
+        writer.finish(extracted)
     except BaseException as error:
         for made in list(target.iterdir()) if existed else [target]:
-            shutil.rmtree(made) if made.is_dir() else made.unlink()
+            if made.is_dir():
+                shutil.rmtree(made)
+            else:
+                made.unlink()
         if isinstance(error, OSError):
             raise storage.explain(error, "extraction", target) from error
         raise
-    return len(folder), extracted
+    return writer.image_count, extracted
 
 
 def _version_in(folder: epath.Path) -> Stored:

@@ -1,4 +1,4 @@
-"""Tells a file of records by its first bytes, and reads TFRecords of unknown make."""
+"""Recognises a file of records by its first bytes, and reads other tools' TFRecords."""
 
 import gzip
 import io
@@ -51,7 +51,7 @@ def read(path: str) -> Iterator[ForeignRecord]:
 
 
 def is_pickle(path: str) -> bool:
-    """Compressed or not."""
+    """Whether the file holds a pickle, compressed or not."""
     with storage.open_file(path) as file:
         try:
             start = _unpacked(file).read(_START_BYTES)
@@ -99,7 +99,7 @@ def _tfrecords(path: str, file: IO[bytes]) -> Iterator[ForeignRecord]:
     except tfrecord.HeaderError as error:
         if is_pickle(path):
             raise pickles.refusal(path, "it") from None
-        other = ", or this is no TFRecord or .npz file" if record.number == 1 else ""
+        other = ", or this is not a TFRecord or .npz file" if record.number == 1 else ""
         raise record.error(f"{error}{other}", copy_again) from None
     except tfrecord.LengthError as error:
         raise record.error(str(error), "Leave this file out.") from None

@@ -16,20 +16,20 @@ from image_multilabel.extract.source_writer import Extracted, SourceWriter
 from image_multilabel.problems import SourceError, listing
 from image_multilabel.settings import split_name
 
-_SAMPLE = 200
-_LONGEST_UNUSED_FIELD = 1000  # Values. Longer ones are told of, and not held in memory.
+_SAMPLED_RECORDS = 200
+_LONGEST_UNUSED_FIELD = 1000  # Values. Longer ones get a warning, and are not held in memory.
 
 
-class Survey(NamedTuple):
-    """What the first records of each file tell."""
+class Sample(NamedTuple):
+    """The first records of each file, and the roles that their fields were given."""
 
     keys: FieldRoles
     records: list[ForeignRecord]
     findings: list[str]
 
 
-def look_at(paths: Sequence[str], options: ExtractOptions) -> Survey:
-    each = max(1, _SAMPLE // len(paths))
+def sample_of(paths: Sequence[str], options: ExtractOptions) -> Sample:
+    each = max(1, _SAMPLED_RECORDS // len(paths))
     sample = [r for path in paths for r in itertools.islice(containers.read(path), each)]
     if not sample:
         raise SourceError.of("bad record", paths[0], "there are no records", "Check the files.")
@@ -46,14 +46,14 @@ def look_at(paths: Sequence[str], options: ExtractOptions) -> Survey:
         for role, used in uses.items()
         if used
     )
-    return Survey(keys, sample, [f"fields   {_describe(sample)}", f"using    {using}"])
+    return Sample(keys, sample, [f"fields   {_describe(sample)}", f"using    {using}"])
 
 
 def extract(
-    paths: Sequence[str], survey: Survey, options: ExtractOptions, folder: SourceWriter
+    paths: Sequence[str], sample: Sample, options: ExtractOptions, writer: SourceWriter
 ) -> Extracted:
-    keys = survey.keys
-    raw = [found for r in survey.records if (found := _raw(r, keys, options)) is not None]
+    keys = sample.keys
+    raw = [found for r in sample.records if (found := _raw(r, keys, options)) is not None]
     white = pixels.white_level(raw, options)
     written: dict[str, ForeignRecord] = {}
     gray = True
@@ -87,7 +87,7 @@ def extract(
                 for key, values in record.fields.items()
                 if is_kept.get(key, True) or key.endswith("/text")
             }
-            written[folder.add_image(name, data)] = record._replace(split=split, fields=kept)
+            written[writer.add_image(name, data)] = record._replace(split=split, fields=kept)
             bar.update()
     pixels.refuse_mixed_scales(peaks)
     read = foreign_labels.read(list(written.values()), keys.labels, options)
@@ -99,7 +99,7 @@ def extract(
     if left_out := sorted({name for record in written.values() for name in record.left_out}):
         warnings.append(f"arrays without a row for each image are left out: {listing(left_out)}.")
     for (name, record), labels in zip(written.items(), read.labels, strict=True):
-        folder.add_row(name, record.split, labels)
+        writer.add_row(name, record.split, labels)
     has_mask = any(labels.unknown for labels in read.labels if labels)
     single = read.one_each and bool(read.class_names)
     return Extracted(read.class_names, 1 if gray else 3, single, warnings, has_mask)

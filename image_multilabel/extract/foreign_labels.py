@@ -63,7 +63,7 @@ def _read(
 
     if (texts := label_texts.decoded(values)) is None:
         if kind in (None, "names"):
-            cause = f"has bytes in `{key}` that are no text, and may be those of an array"
+            cause = f"has bytes in `{key}` that are not text, and may be those of an array"
             raise LabelDoubtError(first, cause, AS_VECTOR, AS_IDS)
         assert kind
         return label_numbers.read(records, key, label_numbers.from_array_bytes(values, kind), kind)
@@ -120,7 +120,9 @@ def _unused_fields(
     flags = label_flags.fields_among(records, unused)
     if flags and len(keys) > 1:
         flags = [*keys, *flags]
-    groups = [flags] * (len(flags) > 1) + [[k] for k in unused if len(flags) < 2 or k not in flags]
+    groups = [[key] for key in unused]
+    if len(flags) > 1:
+        groups = [flags, *([key] for key in unused if key not in flags)]
     warnings = []
     for group in groups[:_MOST_FIELDS_TRIED]:
         choices = _choices(records, group, options, [{"label_key": roles.label_key_naming(group)}])

@@ -163,7 +163,7 @@ def _refuse_mixed_kinds(records: list[ForeignRecord], ids: list[_Ids]) -> None:
         if len(vector) > 1 and all(len(row) == len(vector) and {*row} <= {0, 1} for row in rows):
             raise LabelDoubtError(
                 first,
-                f"of {first.split} has a vector of {len(vector)} labels, and others have not",
+                f"of {first.split} has a vector of {len(vector)} labels, and other records do not",
                 AS_IDS,
             )
 

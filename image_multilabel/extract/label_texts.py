@@ -27,7 +27,7 @@ TextRows = list[list[str] | None]
 
 
 def decoded(values: Sequence[list[bytes] | None]) -> TextRows | None:
-    """None if the bytes are no text."""
+    """None if the bytes are not text."""
     rows = [None if row is None else [v.decode(errors="replace") for v in row] for row in values]
     everything = re.sub(r"[\t\n\r]", "", "".join(text for row in rows for text in row or ()))
     is_text = everything.isprintable() and "\ufffd" not in everything

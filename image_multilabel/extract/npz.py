@@ -33,10 +33,9 @@ def read(path: str, file: IO[bytes]) -> Iterator[ForeignRecord]:
         spelt_out = _X_OR_Y.sub(r"\1_\2", key)
         split = split_names.of_name(spelt_out)
         rest = [word for word in split_names.words(spelt_out) if not split_names.of_name(word)]
+        name = ("_".join(rest) or "images") if split else key
         if array.ndim:
-            by_split[split or split_of_file(path)]["_".join(rest) or "images" if split else key] = (
-                array
-            )
+            by_split[split or split_of_file(path)][name] = array
     images_of = {split: _images_among(columns, split, path) for split, columns in by_split.items()}
     for split, columns in by_split.items():
         images = images_of[split]

@@ -65,7 +65,7 @@ def choose(sample: list[ForeignRecord], options: ExtractOptions) -> FieldRoles:
 
 
 def could_be_labels(key: str, values: Any, roles: FieldRoles) -> bool:
-    """Whether a field is worth telling of, if it is not used."""
+    """Whether a field is worth a warning if it is not used."""
     if not len(values) or not _is_spare(key, roles.image, roles.name) or key.lower() in _NAME_KEYS:
         return False
     is_about_file = _ABOUT_THE_FILE.fullmatch(key)
@@ -80,7 +80,7 @@ def label_key_naming(keys: Sequence[str]) -> str:
 
 
 def refuse_other_labels(record: ForeignRecord, key: str) -> None:
-    """For a record that lacks the field `key`."""
+    """Raises if a record that lacks the field `key` has its labels in another."""
     for other in record.fields:
         if other.lower() in _LABEL_KEYS:
             cause = f"has its labels in `{other}`, where others have them in `{key}`"
@@ -99,7 +99,7 @@ def _matching(label_key: str, present: list[str], file: str) -> tuple[str, ...]:
 
 
 def _likely_labels(sample: list[ForeignRecord], fields: dict[str, Any]) -> tuple[str, ...]:
-    """Of fields that have none of the usual names."""
+    """The fields that hold the labels, where none has one of the usual names."""
     flags = label_flags.fields_among(sample, fields)
     numeric = [
         key

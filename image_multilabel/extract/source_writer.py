@@ -3,13 +3,13 @@
 import csv
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import tomlkit
 
 from image_multilabel import settings
 from image_multilabel.extract import cells, pixels
-from image_multilabel.extract.names import Namer
+from image_multilabel.extract.file_names import Namer
 from image_multilabel.labels import Labels
 from image_multilabel.problems import printable
 from image_multilabel.source.plan import Value
@@ -39,14 +39,51 @@ class _TableRow(NamedTuple):
     fields: tuple[Value, ...]
 
 
+class _Headings(NamedTuple):
+    """The names of the table's columns. With many classes, `classes` are cells under `label`."""
+
+    filename: str
+    split: str
+    label: str
+    value: str
+    classes: list[str]
+    fields: list[str]
+
+    @classmethod
+    def of(cls, extracted: Extracted) -> Self:
+        """A name that is taken, looks like a formula or would not read back gets an alias."""
+        fields = _aliases(extracted.field_names, {"filename", "split"}, field_heading)
+        filename, split, label, value = _aliases(["filename", "split", "label", "value"], {*fields})
+        classes = _aliases(extracted.class_names, {filename, split, *fields}, printable)
+        return cls(filename, split, label, value, classes, fields)
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.classes) <= _MOST_COLUMNS
+
+    def header(self) -> list[str]:
+        labels = self.classes if self.is_wide else [self.label, self.value]
+        return [self.filename, self.split, *labels, *self.fields]
+
+
+class _Spelling(NamedTuple):
+    """What the settings must say for the table's cells to be read as they were meant."""
+
+    values: dict[str, str]
+    keep_quoted: bool
+
+
 class SourceWriter:
+    """Writes each image as it is added, and the table and the settings at the end."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._namer = Namer(reserved=[TABLE, settings.FILE_NAME])
         self._rows: list[_TableRow] = []
         self._unlabelled: list[_TableRow] = []
 
-    def __len__(self) -> int:
+    @property
+    def image_count(self) -> int:
         return len(self._rows) + len(self._unlabelled)
 
     def add_image(self, wanted_name: str, data: bytes, ending: str | None = None) -> str:
@@ -63,71 +100,81 @@ class SourceWriter:
         rows = self._unlabelled if labels is None else self._rows
         rows.append(_TableRow(filename, split, labels or Labels(), fields))
 
-    def finish(self, layout: Extracted) -> None:
-        # A class that is named like a formula or like one of our columns goes by an alias.
-        # So does one with a line break or another character that a table may not give back.
-        fields = _aliases(layout.field_names, {"filename", "split"}, field_heading)
-        own = _aliases(["filename", "split", "label", "value"], set(fields))
-        classes = _aliases(layout.class_names, {*own[:2], *fields}, printable)
-        wide = len(classes) <= _MOST_COLUMNS
-        header = [*own[:2], *(classes if wide else own[2:]), *fields]
-        rows = sorted(self._rows or self._unlabelled)
-        rest_unknown = not wide and any(row.labels.rest_unknown for row in rows)
-        columns = list(zip(*(row.fields for row in rows), strict=True))
-        kept = list(map(cells.of_kept_column, columns))
-        said: set[str] = set()
-        with (self._path / TABLE).open("x", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(header)
-            for row, *kept_cells in zip(rows, *kept, strict=True):
-                name = (
-                    f"./{row.filename}"
-                    if row.filename.startswith(cells.FORMULA_STARTS)
-                    else row.filename
-                )
-                given = cells.of_labels(
-                    row.labels, len(classes), layout.threshold, None if wide else rest_unknown
-                )
-                said.update(cells.WORDS.keys() & given.values())
-                pairs = [[classes[index], cell] for index, cell in given.items()]
-                parts = [list(given.values())] if wide else pairs or [["", "1"]]
-                writer.writerows([name, row.split, *part, *kept_cells] for part in parts)
-
-        labels: dict[str, object] = {"files": [TABLE], "image_column": own[0]}
-        if wide:
-            labels["columns"] = classes
-        else:
-            labels |= {"tags_column": own[2], "separator": "", "value_column": own[3]}
-        labels |= {"classes": layout.class_names, "keep": fields, "single": layout.single}
-        labels["threshold"] = layout.threshold
-        labels["keep_quoted"] = any(str(cell)[:1] == '"' for column in kept for cell in column)
-        values = {"": "unknown" if rest_unknown else "negative"} if not wide else {}
-        values |= {word: cells.WORDS[word] for word in sorted(said)}
-        labels["values"] = values | ({"?": "unknown"} if layout.has_mask else {})
-        labels["rename"] = {
-            alias: name
-            for alias, name in zip(classes, layout.class_names, strict=True)
-            if alias != name
-        }
-        splits = {"column": own[1]}
-        if self._unlabelled:
-            free = {row.split for row in self._unlabelled} - {
-                "train",
-                *(r.split for r in self._rows),
-            }
-            splits["unlabelled"] = min(free, default="unlabelled")
+    def finish(self, extracted: Extracted) -> None:
+        headings = _Headings.of(extracted)
+        spelling = self._write_table(headings, extracted)
+        images: dict[str, object] = {"channels": extracted.channels}
+        if extracted.dtype != "uint8":
+            images["dtype"] = extracted.dtype
         sections = {
-            "images": {"channels": layout.channels}
-            | ({} if layout.dtype == "uint8" else {"dtype": layout.dtype}),
-            "labels": {
-                key: value
-                for key, value in labels.items()
-                if value or key == "separator" or isinstance(value, float)
-            },
-            "splits": splits,
+            "images": images,
+            "labels": _label_settings(headings, spelling, extracted),
+            "splits": self._split_settings(headings),
         }
         with (self._path / settings.FILE_NAME).open("x", encoding="utf-8") as file:
             tomlkit.dump(sections, file)
+
+    def _write_table(self, headings: _Headings, extracted: Extracted) -> _Spelling:
+        classes, wide = headings.classes, headings.is_wide
+        rows = sorted(self._rows or self._unlabelled)
+        rest_unknown = None if wide else any(row.labels.rest_unknown for row in rows)
+        columns = zip(*(row.fields for row in rows), strict=True)
+        kept = list(map(cells.of_kept_column, columns))
+        words: set[str] = set()
+        with (self._path / TABLE).open("x", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(headings.header())
+            for row, *kept_cells in zip(rows, *kept, strict=True):
+                name = row.filename
+                if name.startswith(cells.FORMULA_STARTS):
+                    name = f"./{name}"
+                given = cells.of_labels(row.labels, len(classes), extracted.threshold, rest_unknown)
+                words.update(cells.WORDS.keys() & given.values())
+                if wide:
+                    parts = [list(given.values())]
+                else:
+                    parts = [[classes[index], cell] for index, cell in given.items()] or [["", "1"]]
+                writer.writerows([name, row.split, *part, *kept_cells] for part in parts)
+
+        values = {} if wide else {"": "unknown" if rest_unknown else "negative"}
+        values |= {word: cells.WORDS[word] for word in sorted(words)}
+        if extracted.has_mask:
+            values["?"] = "unknown"
+        return _Spelling(values, any(str(cell)[:1] == '"' for column in kept for cell in column))
+
+    def _split_settings(self, headings: _Headings) -> dict[str, str]:
+        splits = {"column": headings.split}
+        if self._unlabelled:
+            taken = {"train", *(row.split for row in self._rows)}
+            free = {row.split for row in self._unlabelled} - taken
+            splits["unlabelled"] = min(free, default="unlabelled")
+        return splits
+
+
+def _label_settings(
+    headings: _Headings, spelling: _Spelling, extracted: Extracted
+) -> dict[str, object]:
+    labels: dict[str, object] = {"files": [TABLE], "image_column": headings.filename}
+    if headings.is_wide:
+        labels["columns"] = headings.classes
+    else:
+        labels |= {"tags_column": headings.label, "separator": "", "value_column": headings.value}
+    aliases = zip(headings.classes, extracted.class_names, strict=True)
+    labels |= {
+        "classes": extracted.class_names,
+        "keep": headings.fields,
+        "single": extracted.single,
+        "threshold": extracted.threshold,
+        "keep_quoted": spelling.keep_quoted,
+        "values": spelling.values,
+        "rename": {alias: name for alias, name in aliases if alias != name},
+    }
+    # Defaults are left out. An empty separator and a threshold of 0.0 are not defaults.
+    return {
+        key: value
+        for key, value in labels.items()
+        if value or key == "separator" or isinstance(value, float)
+    }
 
 
 def field_heading(name: str) -> str:

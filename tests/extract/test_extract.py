@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from image_multilabel.extract.names import Namer
+from image_multilabel.extract.file_names import Namer
 from tests.extract.records import PIXELS, labels_by_pixels, write_records
 from tests.helpers import contents, encoded, flip_byte, make_source, picture
 

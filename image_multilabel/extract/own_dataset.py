@@ -14,7 +14,7 @@ from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.versions.stored import Stored
 
 
-def extract(stored: Stored, shards: Collection[str], folder: SourceWriter) -> Extracted:
+def extract(stored: Stored, shards: Collection[str], writer: SourceWriter) -> Extracted:
     """All of it, or only the given shards. Single values that a subclass added become columns."""
     table, schema, metadata = stored.manifest, stored.schema, stored.metadata
     names = [name for name in manifest.field_types(table) if name != manifest.OTHER_FEATURES]
@@ -25,15 +25,15 @@ def extract(stored: Stored, shards: Collection[str], folder: SourceWriter) -> Ex
         for row, ((filename, split, shard), labels, fields) in rows:
             if not shards or shard in shards:
                 data, ending = _image_file(stored.record(row), schema)
-                name, known = folder.add_image(filename, data, ending), split in metadata.positives
-                folder.add_row(name, split, labels if known else None, fields[: len(names)])
+                name, known = writer.add_image(filename, data, ending), split in metadata.positives
+                writer.add_row(name, split, labels if known else None, fields[: len(names)])
                 if without_ending(name) != without_ending(filename):
                     renamed.append(f"{filename} as {name}")
             bar.update()
     left_out = [name for name in metadata.added_features if name not in names]
     warnings = [f"features that fit no cell are left out: {listing(left_out)}."] if left_out else []
     if renamed:
-        warnings.append(f"names that are unsafe or taken are written anew: {listing(renamed)}.")
+        warnings.append(f"names that are unsafe or taken are changed: {listing(renamed)}.")
     channels = schema.image_shape[2]
     return Extracted(
         metadata.class_names,
