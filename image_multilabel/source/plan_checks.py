@@ -91,7 +91,7 @@ def _divided_groups(examples: Iterable[PlannedImage]) -> Iterator[Problem]:
 def _divided_copies(
     plan: Plan, digests: Mapping[str, bytes], settings: Settings
 ) -> Iterator[Problem]:
-    """Identical files have a warning of their own."""
+    """Warns of near-duplicates in different splits. Identical files have their own warning."""
     if not plan.similar:
         return
     by_name = {example.filename: example for example in _labelled(plan, settings)}

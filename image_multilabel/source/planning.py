@@ -1,4 +1,4 @@
-"""From a source to its Plan."""
+"""Makes a source's Plan: lists its files, reads its labels and joins the two."""
 
 import gc
 from collections.abc import Iterator, Mapping
@@ -100,7 +100,7 @@ def _read_labels(
 
 
 def _refuse_idle_threshold(labellings: list[Labelling], settings: Settings) -> None:
-    """The record would get a `label_scores` of zeros."""
+    """Raises if no label has a score, since `label_scores` would then hold only zeros."""
     rows = (labels for one in labellings for labels in one.rows.labels)
     scored = (isinstance(labels, Problem) or bool(labels and labels.scores) for labels in rows)
     if settings.labels.threshold is not None and not any(scored):

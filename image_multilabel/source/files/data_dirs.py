@@ -28,7 +28,7 @@ def is_unfinished(folder_name: str) -> bool:
 
 
 def is_built_version(folder_name: str, files: Collection[str]) -> bool:
-    """Also one that has lost some of its files."""
+    """Whether a folder holds a built version, even one that has lost some of its files."""
     if all(name in files for name in _INFO_FILES):
         return True
     return bool(re.fullmatch(_VERSION, folder_name)) and any(map(_SHARD.search, files))

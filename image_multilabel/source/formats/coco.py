@@ -83,7 +83,9 @@ def _names_used_twice(
             by_name[name].append(category)
     for name, ids in by_name.items():
         if len(ids) > 1:
-            cause = f"the categories {listing(ids)} are all named {quote(name)}, so are one class"
+            cause = (
+                f"the categories {listing(ids)} are all named {quote(name)}, and become one class"
+            )
             remedy = "If they are different things, give them different names in the file."
             yield name, Problem("one name twice", file.name, None, cause, remedy)
 

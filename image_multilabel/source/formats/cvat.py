@@ -85,6 +85,6 @@ def _unread_attributes(root: Element, file: str) -> tuple[Problem, ...]:
     names = sorted({item.get("name", "") for item in root.iterfind("image/*/attribute")})
     if not names:
         return ()
-    cause = f"the attributes {listing(map(quote, names))} of its tags and shapes are no classes"
-    remedy = "If they should be, make them labels in CVAT, or pass a DataFrame."
+    cause = f"the attributes {listing(map(quote, names))} of its tags and shapes are left out"
+    remedy = "If they are classes, make them labels in CVAT, or pass a DataFrame."
     return (Problem("attributes left out", file, None, cause, remedy),)

@@ -67,7 +67,7 @@ def read(context: Context, frame: object, helpers: Files, ignored: Collection[st
 def _formats_asked(layout: str | None) -> list[formats.Format]:
     names = [*(one.NAME for one in formats.FORMATS if one is not refused), folders.NAME]
     if layout and layout not in names:
-        cause = f"`labels.layout` is {quote(layout)}, which is no known layout"
+        cause = f"`labels.layout` is {quote(layout)}, which is not a known layout"
         raise SourceError.of("bad setting", "dataset.toml", cause, suggest(layout, names))
     return [one for one in formats.FORMATS if layout in (None, one.NAME)]
 

@@ -1,4 +1,4 @@
-"""Class folders."""
+"""Class folders: an image has the class that its folder is named after."""
 
 import itertools
 import posixpath
@@ -60,7 +60,7 @@ def could_be_classes(context: Context) -> bool:
 
 
 def refuse_masks(context: Context) -> None:
-    """images/ beside masks/ are no two classes."""
+    """Raises if the folders are like images/ and masks/, which are not two classes."""
     if pair := _mask_and_its_image(context):
         raise SourceError.of(
             "no labels",
@@ -73,7 +73,7 @@ def refuse_masks(context: Context) -> None:
 
 
 def _mask_and_its_image(context: Context) -> tuple[str, str] | None:
-    """One such pair, if a folder holds all the images and others hold their masks."""
+    """A mask and its image, if a folder holds all the images and others hold their masks."""
     if len(list(filter(_ALL_IMAGES.fullmatch, names(context)))) != 1:
         return None
     pairs = masks.find(context.images.kept_names)

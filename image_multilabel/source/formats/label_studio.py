@@ -35,7 +35,7 @@ def _tasks(file: LabelFile, context: Context) -> list[Task]:
             if (answers := _answers(task))
         ]
     except (KeyError, TypeError, AttributeError):
-        cause = "a task is not as Label Studio writes them"
+        cause = "a task is not in Label Studio's format"
         raise SourceError.of(
             "bad label file", file.name, cause, "Export it as JSON again."
         ) from None

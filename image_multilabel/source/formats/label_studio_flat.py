@@ -140,7 +140,7 @@ def _is_answer(column: Column) -> bool:
 def _tasks(export: _Export, columns: list[Column], context: Context) -> list[Task]:
     table = export.table
     if table.misfits:
-        cause, line = "this row has not as many cells as the header", min(table.misfits)
+        cause, line = "this row has more or fewer cells than the header", min(table.misfits)
         remedy = EXPORT_AGAIN
         raise SourceError.of("bad label file", table.file, cause, remedy, table.lines[line])
     marks = [{cell: _marks(table, column, cell) for cell in column.values} for column in columns]
@@ -165,7 +165,7 @@ def _rows(export: _Export, context: Context) -> Iterator[LabelRow]:
     for place, (image, line) in enumerate(zip(export.images, table.lines, strict=True)):
         split = splits[export.splits.codes[place]] if export.splits else None
         if isinstance(split, ValueError):
-            cause = "this row's split is no split"
+            cause = "this row does not name a valid split"
             raise SourceError.of("bad cell", table.file, cause, f"Correct it: {split}.", line)
         fields = tuple(column[place] for column in kept)
         yield LabelRow(image, None, line, split, fields, groups[place] if groups else "")
@@ -180,7 +180,7 @@ def _marks(table: Table, column: Column, cell: str) -> list[Mark]:
         except (ValueError, RecursionError):
             results = lists.parse(cell)  # Older versions print Python's form.
     if results is None:
-        cause = f"{quote(cell)} is not as Label Studio writes an annotation"
+        cause = f"{quote(cell)} is not an annotation in Label Studio's format"
         line = table.lines[column.rows_with([cell])[0]]
         raise SourceError.of("bad cell", table.file, cause, EXPORT_AGAIN, line)
     values = results if isinstance(results, list) else [results]

@@ -79,7 +79,7 @@ def left_out(
 
 
 def _controls(made: Collection[Mark], file: LabelFile, context: Context) -> list[str]:
-    """Those that `tags_column` names; else the Choices; else all."""
+    """The controls that hold labels: those in `tags_column`, or else the Choices, or else all."""
     controls = sorted({mark.control for mark in made})
     if not controls:
         cause = "no annotation in this Label Studio export has choices or labels"

@@ -60,7 +60,7 @@ def json_lines(file: LabelFile) -> Iterator[tuple[int, dict[str, Any]]]:
         except (ValueError, RecursionError) as error:
             raise invalid_json(file.name, number, error) from None
         if not isinstance(entry, dict):
-            cause = "this is no JSON object"
+            cause = "this is not a JSON object"
             raise SourceError.of("bad label file", file.name, cause, EXPORT_AGAIN, number)
         yield number, entry
 

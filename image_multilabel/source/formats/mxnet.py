@@ -105,7 +105,7 @@ def _one_id(names: Mapping[str, str], numbers: list[float]) -> list[str]:
     if len(numbers) != 1:
         raise manifests.EntryError(f"has {len(numbers)} labels, where most have one")
     if not numbers[0].is_integer() or numbers[0] < 0:
-        raise manifests.EntryError(f"has {numbers[0]:g}, which is no class id")
+        raise manifests.EntryError(f"has {numbers[0]:g}, which is not a class id")
     return [manifests.named(int(numbers[0]), names)]
 
 
@@ -127,5 +127,5 @@ def _box_ids(names: Mapping[str, str], numbers: list[float]) -> list[str]:
 
 def _marked(classes: tuple[str, ...], numbers: list[float]) -> list[str]:
     if len(numbers) != len(classes) or not {*numbers} <= {0, 1}:
-        raise manifests.EntryError(f"is no vector of {len(classes)} zeros and ones")
+        raise manifests.EntryError(f"is not a vector of {len(classes)} zeros and ones")
     return [name for name, number in zip(classes, numbers, strict=True) if number]

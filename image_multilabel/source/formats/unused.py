@@ -94,7 +94,7 @@ def _among(files: list[LabelFile], context: Context, lengths: set[int]) -> Itera
 
 
 def _is_named_after_image(name: str, context: Context) -> bool:
-    """Also with a word before or after, as in gt_img7.txt and img7_boxes.xml."""
+    """Whether the name is an image's, perhaps with a word added, as in gt_img7.txt."""
     if name.endswith(".aux.xml"):  # GDAL's statistics.
         return False
     stem = name.rpartition("/")[2].partition(".")[0]

@@ -109,7 +109,9 @@ def _read_subset(
             meaning = values.given(cell) or _MEANINGS.get(cell) if cell else None
             first_lines.setdefault(image, number)
             if meaning is None or said[image].setdefault(name, meaning) != meaning:
-                cause = f"{quote(line)} is not an image, once, with 1, -1 or 0"
+                cause = (
+                    f"{quote(line)} must name an image that no other line does, and then 1, -1 or 0"
+                )
                 problem = Problem("bad cell", file.name, number, cause, "Correct the line.")
                 rows.append(LabelRow(folder + image, problem, number))
     for image, meanings in said.items():

@@ -164,7 +164,7 @@ class SplitFinder:
                     if split != "test":  # Exports name a test folder whether there is one or not.
                         self._warn(config, f"its {split} images, {quote(path)}, are not there")
                 elif owners.setdefault(place, split) != split:
-                    cause = f"{quote(path)} is given for {split} too, and is only {owners[place]}"
+                    cause = f"{quote(path)} is given for {split} too, but stays {owners[place]}"
                     self._warn(config, cause)
                 else:
                     for image in self._images_in(place):

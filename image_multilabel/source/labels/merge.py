@@ -182,7 +182,7 @@ class LabelMerger:
                 "ambiguous image", file, line, f"{quote(cell)} fits {names}", remedy, cell
             )
         if not cell:
-            remedy = "Fill in the name; merged cells saved as CSV are blank but for the first."
+            remedy = "Fill in the name; of merged cells saved as CSV, only the first is filled."
             return Problem("missing image", file, line, "this row names no image", remedy)
         cause = f"no image is named {quote(cell)}"
         if kind := file_kinds.unread_by_name(cell):

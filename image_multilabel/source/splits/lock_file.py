@@ -159,5 +159,5 @@ def _add_line(cells: list[str], lock: Lock) -> str | None:
     elif len(cells) != 3 or not re.fullmatch(r"[0-9a-f]*", cells[1]):
         return "this is not a split, a hash and a filename"
     elif lock.images.setdefault(cells[2], LockedImage(*cells[:2])).split != cells[0]:
-        return "an image has two splits"
+        return "this image is listed in two splits"
     return None

@@ -106,7 +106,7 @@ class Table:
         if column := self.find(name):
             return column
         names = [column.name for column in self.columns]
-        fault = "stands twice" if name in names else "is not there"
+        fault = "is there twice" if name in names else "is not there"
         cause = f"`{key}` names the column {quote(name)}, which {fault}"
         raise SourceError.of("bad setting", self.file, cause, suggest(name, names))
 

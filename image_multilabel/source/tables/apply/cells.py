@@ -62,7 +62,7 @@ def bad_cells(
     values = Values(settings)
     remedy = (
         "Correct it, or give its meaning in `values` under [labels] in dataset.toml. "
-        "(If the column is no class, set `columns` or `tags_column`.)"
+        "(If the column is not a class, set `columns` or `tags_column`.)"
     )
     problems: dict[int, Problem] = {}
     for column in columns:

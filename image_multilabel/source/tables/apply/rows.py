@@ -129,6 +129,6 @@ def _splits(table: Table, column: Column | None) -> tuple[list[str | None], dict
     problems = {}
     for row in column.rows_with(split_of.keys() - valid.keys()):
         cell = column.values[column.codes[row]]
-        cause, remedy = f"{quote(cell)} is no split", f"Correct it: {split_of[cell]}."
+        cause, remedy = f"{quote(cell)} is not a split", f"Correct it: {split_of[cell]}."
         problems[row] = Problem("bad cell", table.file, table.lines[row], cause, remedy)
     return list(map(valid.get, column)), problems

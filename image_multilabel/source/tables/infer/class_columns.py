@@ -111,7 +111,7 @@ def refuse_bad_names(table: Table, columns: Sequence[Column]) -> None:
     seen: set[str] = set()
     for column in columns:
         if not column.name or column.name in seen:
-            fault = f"{quote(column.name)} stands twice" if column.name else "a class has no name"
+            fault = f"{quote(column.name)} is there twice" if column.name else "a class has no name"
             raise SourceError.of(
                 "bad label file",
                 table.file,

@@ -117,7 +117,7 @@ def _are_padded_lists(columns: Sequence[Column]) -> bool:
 def _value_column(
     flags: Sequence[Column], masks: Sequence[Column], key: Column, labels: Column
 ) -> Column | None:
-    """Named so; or without it, most images would have every class."""
+    """The column that is named like a value, or without which most images had every class."""
     if named := next((flag for flag in flags if vocabulary.names_values(flag.name)), None):
         return named
     varying = [column for column in (*flags, *masks) if kinds.commonly_repeats(key, column)]

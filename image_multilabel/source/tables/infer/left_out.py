@@ -16,7 +16,7 @@ _KIND = "unused column"
 
 
 def warnings(specs: Sequence[TableSpec], settings: LabelSettings) -> list[Question]:
-    """Each once, however many tables share it. None if the settings name the labels."""
+    """Each warning once, however many tables share it. Empty if the settings name the labels."""
     if settings.columns or settings.tags_column:
         return []
     found: dict[str, Question] = {}

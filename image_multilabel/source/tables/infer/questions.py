@@ -63,7 +63,7 @@ def no_threshold(table: Table, columns: Sequence[Column]) -> UnsettledError:
         answers.append({"labels.columns": names(flags)})
     cause = (
         f"the numbers in {listing(map(quote, names(shares)))} lie between 0 and 1, "
-        "and nothing says from where on they count as positive"
+        "and no threshold says which of them are positive"
     )
     return ambiguous(table.file, cause, answers)
 

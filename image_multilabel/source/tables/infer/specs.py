@@ -150,7 +150,10 @@ def _mark_in(columns: Sequence[Column]) -> str:
 
 
 def _share_a_value(columns: Sequence[Column], separator: str, context: Context) -> bool:
-    """Also if the settings have such names: a class keeps its name when rows are removed."""
+    """Whether two columns have a tag in common, so that classes are called `column=value`.
+
+    Such names in the settings count too, so that a class keeps its name when rows are removed.
+    """
     found: dict[str, set[str]] = {column.name: set() for column in columns}
     if kinds.are_numbered_labels(list(found)):
         return False

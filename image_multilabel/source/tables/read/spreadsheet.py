@@ -65,7 +65,7 @@ def _unseen_cells(file: str, data: bytes) -> dict[str, Unseen]:
 
 
 def _lines(sheet: calamine.CalamineSheet, unseen: Unseen) -> Iterator[Line]:
-    """As a person sees them. To calamine, failed formulas and most of a merged cell are blank."""
+    """The rows as a person sees them, with the failed formulas and merged cells filled in."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (row, column), shown in unseen.failures.items():
         rows += ([] for _ in range(len(rows), row + 1))
@@ -111,7 +111,7 @@ def _failures(archive: zipfile.ZipFile, part: str) -> dict[Place, str]:
 
 
 def _blocks(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
-    """They overlap, so that no tag is lost between two."""
+    """The member's bytes in blocks, which overlap so that no tag is lost between two."""
     with archive.open(part) as member:
         block = b""
         while more := member.read(_BLOCK_BYTES):

@@ -100,7 +100,9 @@ def _from_records(
     for rows, (number, record) in enumerate(for_names, 1):
         if not isinstance(record, dict):
             remedy = 'Write each line like {"file_name": "a.jpg", "labels": ["sea"]}.'
-            raise SourceError.of("bad label file", file, "this is no JSON object", remedy, number)
+            raise SourceError.of(
+                "bad label file", file, "this is not a JSON object", remedy, number
+            )
         names.update(record)
         table.check_shape(file, rows, len(names))
         with_null.update(name for name, value in record.items() if value is None)
