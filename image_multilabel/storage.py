@@ -81,7 +81,8 @@ def lies_in(path: PathLike, folder: PathLike) -> bool:
     if is_remote(path) or is_remote(folder):
         return f"{os.fspath(path)}/".startswith(f"{os.fspath(folder)}/")
     real = Path(os.path.realpath(path))
-    return any(os.path.exists(one) and one.samefile(folder) for one in (real, *real.parents))
+    above = filter(os.path.exists, (real, *real.parents))
+    return any(os.path.samefile(one, folder) for one in above)
 
 
 def open_file(path: PathLike, mode: str = "rb", buffering: int = -1) -> IO[bytes]:
