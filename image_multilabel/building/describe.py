@@ -30,7 +30,9 @@ def metadata_of(generated: Generated, warnings: list[Problem], runner: Runner) -
     if images.is_array or images.bands or was_deep:
         mean, std = channel_statistics.of_train(records, job.schema.features["image"], runner)
     return Metadata(
-        format_version=metadata.format_needed(generated.record_settings),
+        format_version=metadata.format_needed(
+            generated.record_settings, is_config=bool(job.settings.configs)
+        ),
         class_names=list(plan.class_names),
         positives=plan_checks.positives(plan, job.settings.splits.unlabelled),
         image_shape=job.schema.image_shape,

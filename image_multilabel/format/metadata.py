@@ -101,7 +101,7 @@ def record_settings(
     }
 
 
-def format_needed(settings: Mapping[str, Any]) -> int:
+def format_needed(settings: Mapping[str, Any], *, is_config: bool) -> int:
     """The lowest format that holds a dataset with these `record_settings`."""
-    is_new = settings.keys() & {THRESHOLD, HOOKS, ADDED_FEATURES, _DTYPE}
+    is_new = is_config or settings.keys() & {THRESHOLD, HOOKS, ADDED_FEATURES, _DTYPE}
     return 2 if is_new or settings["images.channels"] not in (1, 3) else 1

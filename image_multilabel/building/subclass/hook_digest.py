@@ -229,10 +229,23 @@ def _text_of(code: types.CodeType) -> str:
 def _functions_at(tree: ast.AST, line: int) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda) and node.lineno == line:
-            yield ast.unparse(node)
+            yield _spelled(node)
         elif isinstance(node, ast.FunctionDef) and line == _first_line(node):
             node.body = node.body[1:] if ast.get_docstring(node) else node.body
-            yield ast.unparse(node)
+            yield _spelled(node)
+
+
+def _spelled(node: object) -> str:
+    """Like `ast.dump`, whose output, as that of `ast.unparse`, differs between Pythons."""
+    if isinstance(node, list):
+        return f"[{','.join(map(_spelled, node))}]"
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = {name: part for name, part in ast.iter_fields(node) if part not in (None, [])}
+    if isinstance(node, ast.JoinedStr):  # Python 3.12 adds empty parts to some f-strings.
+        fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    parts = ",".join(f"{name}={_spelled(part)}" for name, part in sorted(fields.items()))
+    return f"{type(node).__name__}({parts})"
 
 
 def _first_line(function: ast.FunctionDef) -> int:
