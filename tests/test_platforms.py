@@ -52,7 +52,7 @@ def test_a_folder_is_known_by_identity_and_not_by_spelling(tmp_path):
     (tmp_path / "data2").mkdir()
     (tmp_path / "alias").symlink_to(tmp_path / "data")
     assert storage.lies_in(tmp_path / "alias/photos", tmp_path / "data")
-    assert storage.lies_in(tmp_path / "data/gone", tmp_path / "alias")
+    assert storage.lies_in(tmp_path / "data/gone", epath.Path(tmp_path / "alias"))
     assert not storage.lies_in(tmp_path / "data2", tmp_path / "data")
 
 
