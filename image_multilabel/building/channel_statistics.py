@@ -22,7 +22,7 @@ class Statistics(NamedTuple):
 
 
 def of_train(records: Records, image: Feature, runner: Runner) -> Statistics:
-    """Of the stored values, without NaN. Summed image by image, so no worker count changes them."""
+    """NaN is left out. The sums go image by image, so the number of workers has no effect."""
     rows = [row for row, one in enumerate(records.plan.examples) if one.split == "train"]
     if not rows:
         return Statistics([], [])
@@ -40,13 +40,10 @@ def of_train(records: Records, image: Feature, runner: Runner) -> Statistics:
 
 
 def _moments_of(image: Feature, places: list[tuple[str, np.void]]) -> list[NDArray[np.float64]]:
-    found = []
+    found, channels = [], image.shape[-1] or 1
     with closing(pieces.PieceReader()) as reader:
         for path, entry in places:
-            area, channels = (
-                int(entry["stored_height"]) * int(entry["stored_width"]),
-                image.shape[-1] or 1,
-            )
+            area = int(entry["stored_height"]) * int(entry["stored_width"])
             with memory.reserve(3 * area * channels * np.dtype(image.dtype).itemsize):
                 flat = pieces.pixels(reader.image(path, entry), entry, image).reshape(area, -1)
                 step = _VALUES_AT_A_TIME // channels

@@ -1,4 +1,4 @@
-"""The third stage: takes what `_generate_examples` yields, and puts it in TFDS's order."""
+"""Takes what `_generate_examples` yields, and puts it in TFDS's order."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,7 +24,9 @@ def rows_by_split(plan: Plan, *, shuffled: bool) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {split: [] for split in plan.splits}
     for row, example in enumerate(plan.examples):
         found[example.split].append(row)
-    for split, rows in found.items() if shuffled else ():
+    if not shuffled:
+        return found
+    for split, rows in found.items():
         shuffler = Shuffler(split)
         for row in rows:
             shuffler.add(plan.examples[row].filename)

@@ -24,36 +24,36 @@ STOPPED_BUILD = "a stopped build"
 _COLUMNS = ("number", "start", "length", "crc32c", *Normalized._fields[1:])
 
 
-class _Shelf(NamedTuple):
-    """Finished images that have one origin, with a row for each."""
+class _Origin(NamedTuple):
+    """The finished images of one version or of stopped builds, with a row for each."""
 
-    origin: str
+    name: str
     file_format: str
     paths: list[str]
     files: NDArray[np.integer[Any]]
     """Each row's place in `paths`."""
     columns: NDArray[np.void]
     rows: dict[bytes, int]
-    """By key."""
+    """The row of each image, by its key."""
     other_deep_codecs: bool = False
 
 
 class ImageCache:
     """Images that are byte for byte what this build would make of the same files."""
 
-    def __init__(self, shelves: Iterable[_Shelf] = ()) -> None:
-        self._shelves = [shelf for shelf in shelves if shelf.rows]
+    def __init__(self, origins: Iterable[_Origin] = ()) -> None:
+        self._origins = [origin for origin in origins if origin.rows]
 
     def __bool__(self) -> bool:
-        return bool(self._shelves)
+        return bool(self._origins)
 
     def find(self, key: bytes, digest: bytes) -> tuple[CachedImage, str] | None:
         """The image, and the name of its origin. A worker checks it when it reads it."""
-        for origin, file_format, paths, files, columns, rows, other_deep_codecs in self._shelves:
-            if (row := rows.get(key)) is not None:
-                values = columns[row].item()
-                place = Place(paths[files[row]], file_format, *values[:4])
-                return CachedImage(digest, place, values[4:], other_deep_codecs), origin
+        for origin in self._origins:
+            if (row := origin.rows.get(key)) is not None:
+                values = origin.columns[row].item()
+                place = Place(origin.paths[origin.files[row]], origin.file_format, *values[:4])
+                return CachedImage(digest, place, values[4:], origin.other_deep_codecs), origin.name
         return None
 
 
@@ -67,7 +67,7 @@ def gather(
     record_settings: Mapping[str, Any], piece_paths: list[str], versions: Iterable[Location]
 ) -> tuple[ImageCache, list[Problem]]:
     """A cache of the pieces and of the first of `versions` with this recipe, and its warnings."""
-    shelves, warnings = [_of_pieces(piece_paths)], []
+    origins, warnings = [_of_pieces(piece_paths)], []
     deep_codecs, codecs = _deep_and_other(codec_versions())
     recipe = recipe_id(record_settings, codecs)
     for candidate in map(Stored, versions):
@@ -75,14 +75,14 @@ def gather(
             metadata = candidate.metadata
             own_deep, own = _deep_and_other(metadata.codecs)
             if recipe_id(metadata.record_settings, own) == recipe and not metadata.is_trial:
-                shelf = _of_version(candidate)
-                shelves.append(shelf._replace(other_deep_codecs=own_deep != deep_codecs))
+                origin = _of_version(candidate)
+                origins.append(origin._replace(other_deep_codecs=own_deep != deep_codecs))
                 break
         except SourceError as error:
             [first, *_] = error.problems
             cause = f"no images are taken from it: {first.place}: {first.cause}"
             warnings.append(Problem(first.kind, candidate.full_name, None, cause, first.remedy))
-    return ImageCache(shelves), warnings
+    return ImageCache(origins), warnings
 
 
 def _deep_and_other(codecs: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -90,16 +90,16 @@ def _deep_and_other(codecs: Mapping[str, str]) -> tuple[dict[str, str], dict[str
     return deep, {name: version for name, version in codecs.items() if name not in deep}
 
 
-def _of_pieces(paths: list[str]) -> _Shelf:
+def _of_pieces(paths: list[str]) -> _Origin:
     whole = {path: index for path in paths if (index := pieces.read_index(path)) is not None}
     index = np.concatenate([np.empty(0, pieces.INDEX), *whole.values()])
     files = np.repeat(np.arange(len(whole)), [len(part) for part in whole.values()] or 0)
     columns = _table([np.zeros(len(index), np.int8), *(index[name] for name in _COLUMNS[1:])])
     rows = {key: row for row, key in enumerate(index["key"].tolist())}
-    return _Shelf(STOPPED_BUILD, "piece", list(whole), files, columns, rows)
+    return _Origin(STOPPED_BUILD, "piece", list(whole), files, columns, rows)
 
 
-def _of_version(version: Stored) -> _Shelf:
+def _of_version(version: Stored) -> _Origin:
     table = version.manifest
     shards = table["shard"].cast(pa.string()).combine_chunks().dictionary_encode()
     paths = list(map(version.shard_path, shards.dictionary.to_pylist()))
@@ -110,7 +110,7 @@ def _of_version(version: Stored) -> _Shelf:
     keys = table[manifest.IMAGE_KEY if version.metadata.hooks else "sha256"].to_pylist()
     rows = {bytes.fromhex(key): row for row, key in enumerate(keys)}
     files = shards.indices.to_numpy()
-    return _Shelf(version.full_name, version.file_format, paths, files, columns, rows)
+    return _Origin(version.full_name, version.file_format, paths, files, columns, rows)
 
 
 def _table(columns: list[Any]) -> NDArray[np.void]:

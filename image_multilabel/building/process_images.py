@@ -1,4 +1,4 @@
-"""The second stage: has the workers check and convert the images."""
+"""Has the workers check and convert the images."""
 
 import functools
 from collections import Counter
@@ -64,7 +64,7 @@ class ImageStage:
             functools.partial(image_tasks.process_batch, self.recipe), batches
         )
         for group, path, result in zip(groups, paths, results, strict=True):
-            good = self._take_note(group, result)
+            good = self._record_result(group, result)
             self.index[good], self.piece_of[good] = result.entries, len(self.pieces)
             self.pieces.append(path or "")
             self._bar.update(len(group))
@@ -83,8 +83,8 @@ class ImageStage:
             tasks.append((filename, path, labels, kept, cached))
         return tasks
 
-    def _take_note(self, rows: Sequence[int], result: BatchResult) -> Sequence[int]:
-        """Returns the rows that are good."""
+    def _record_result(self, rows: Sequence[int], result: BatchResult) -> Sequence[int]:
+        """Keeps the digests, errors and counts of a batch. Returns the rows that are readable."""
         if result.hook_failure:
             raise SourceError([result.hook_failure])
         for row, digest in zip(rows, result.digests, strict=True):

@@ -11,6 +11,7 @@ from dataclasses import replace
 import google_crc32c
 import numpy as np
 from etils import epath
+from numpy.typing import NDArray
 
 from image_multilabel import progress, storage
 from image_multilabel.building.records import Records
@@ -26,15 +27,12 @@ def of(records: Records, channels: int, runner: Runner, scratch: epath.Path) -> 
     order = np.lexsort((records.index["start"], records.piece_of))
     groups = np.split(order, np.flatnonzero(np.diff(records.piece_of[order])) + 1)
     paths = [os.fspath(scratch / f"shaped-{number}") for number in range(len(records.pieces))]
-    tasks = (
-        (
-            records.pieces[piece := records.piece_of[rows[0]]],
-            paths[piece],
-            records.index[rows],
-            channels,
-        )
-        for rows in groups
-    )
+
+    def task_for(rows: NDArray[np.intp]) -> _Task:
+        piece = records.piece_of[rows[0]]
+        return records.pieces[piece], paths[piece], records.index[rows], channels
+
+    tasks = map(task_for, groups)
     index = records.index.copy()
     with progress.task("Shapes", len(index)) as bar:
         for rows, entries in zip(groups, runner.map(_rewrite, tasks), strict=True):
@@ -58,10 +56,7 @@ def _rewrite(task: _Task) -> pieces.Index:
             new, entry["image_start"] = record.with_shape(
                 old[entry["image_start"] : image_end], shape, old[image_end:]
             )
-            entry["start"], entry["length"], entry["crc32c"] = (
-                start,
-                len(new),
-                google_crc32c.value(new),
-            )
+            entry["start"], entry["length"] = start, len(new)
+            entry["crc32c"] = google_crc32c.value(new)
             start += file.write(new)
     return index

@@ -29,7 +29,7 @@ def refuse_source_in_target(planned: PlannedBuild, target: epath.Path) -> None:
             raise SourceError.of("bad path", target, cause, "Choose another data_dir.")
 
 
-def version_to_honour(request: BuildRequest) -> Stored | None:
+def version_to_confirm(request: BuildRequest) -> Stored | None:
     """The version that is there, unless it is a trial build or the user asked to replace it."""
     target = request.location.path
     if location.is_built(target):
@@ -109,18 +109,18 @@ def moved_classes(plan: Plan, target: Location) -> list[Problem]:
     if not lower:
         return []
     try:
-        before, warnings = Stored(lower[0]).metadata.class_names, []
-    except (SourceError, OSError):  # The comparison of the splits tells of it.
+        before = Stored(lower[0]).metadata.class_names
+    except (SourceError, OSError):  # The comparison of the splits reports this.
         return []
-    if moved := diff.moved_classes(before, plan.class_names):
-        steps = listing(f"{change['name']} {change['old']} -> {change['new']}" for change in moved)
-        cause = (
-            f"classes have another index than in {lower[0].version}, so a model trained on that "
-            f"will mix them up: {steps}"
-        )
-        remedy = _how_to_keep_the_order(before, plan.class_names)
-        warnings.append(Problem("moved classes", target.full_name, None, cause, remedy))
-    return warnings
+    if not (moved := diff.moved_classes(before, plan.class_names)):
+        return []
+    steps = listing(f"{change['name']} {change['old']} -> {change['new']}" for change in moved)
+    cause = (
+        f"classes have another index than in {lower[0].version}, so a model trained on that "
+        f"will mix them up: {steps}"
+    )
+    remedy = _how_to_keep_the_order(before, plan.class_names)
+    return [Problem("moved classes", target.full_name, None, cause, remedy)]
 
 
 def _how_to_keep_the_order(before: Sequence[str], now: Sequence[str]) -> str:

@@ -51,7 +51,8 @@ def start_shards(
         total_bytes = int(spans[row : row + size, 2].sum())
         splits.append(sharding.lay_out(info, split, size, total_bytes, options, folder))
         for path, length in zip(splits[-1].filepaths, splits[-1].shard_lengths, strict=True):
-            own = spans[row : (row := row + length)]
+            own = spans[row : row + length]
+            row += length
             pieces = {piece: records.pieces[piece] for piece in np.unique(own[:, 0]).tolist()}
             shards.append(Shard(os.fspath(path), pieces, own))
     lengths = {os.path.basename(shard.path): len(shard.spans) for shard in shards}
@@ -68,7 +69,7 @@ def finish(
     skipped: list[Problem],
     aside: Stored,
 ) -> None:
-    """Writes all the rest while the shards are being written."""
+    """Writes the manifest and the metadata while the workers write the shards, then the hashes."""
     keys = records.index["key"].tolist() if metadata.hooks else None
     table = manifest.make(
         records.plan, records.digests, records.index, keys, records.order, shards.lengths
@@ -83,7 +84,7 @@ def finish(
             bar.update()
     for unfinished in list(aside.path.glob(storage.ASIDE)):  # Of a cluster's killed worker.
         unfinished.unlink()
-    _seal(aside.location, aside.path, sums)
+    _write_card_and_sums(aside.location, aside.path, sums)
 
 
 def with_new_metadata(built: Stored, info: Any, metadata: Metadata, folder: epath.Path) -> None:
@@ -93,10 +94,12 @@ def with_new_metadata(built: Stored, info: Any, metadata: Metadata, folder: epat
     for name in (manifest.FILE_NAME, stored.SKIPPED):
         (built.path / name).copy(folder / name)
     sharding.write_info(info, info.splits.values(), metadata.as_json(), folder)
-    _seal(built.location, folder, unchanged)
+    _write_card_and_sums(built.location, folder, unchanged)
 
 
-def _seal(location: Location, folder: epath.Path, known_sums: dict[str, str]) -> None:
+def _write_card_and_sums(
+    location: Location, folder: epath.Path, known_sums: dict[str, str]
+) -> None:
     sums = integrity.write(folder, known_sums)  # The card is drawn from files that have a hash.
     (folder / stored.CARD).write_bytes(
         card.render(summary.summarize(Stored(location, folder))).encode()

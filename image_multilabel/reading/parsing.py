@@ -1,4 +1,4 @@
-"""From records to batches of tensors."""
+"""Parses serialised records into batches of tensors, inside a tf.data pipeline."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -270,7 +270,8 @@ class ConfigSettings(Section, frozen=True):
     @pydantic.field_validator("images")
     @classmethod
     def _same_images(cls, images: ImageSettings) -> ImageSettings:
-        for key in sorted(images.model_fields_set & {"paths", "exclude"}):
+        if misplaced := images.model_fields_set & {"paths", "exclude"}:
+            key = min(misplaced)
             raise ValueError(f"all configs hold the same images, so `{key}` belongs under [images]")
         return images
 

@@ -115,9 +115,9 @@ class Stored:
         """Each split's rows in the manifest."""
         rows, start = {}, 0
         for split in self.info["splits"]:
-            rows[split["name"]] = range(
-                start, start := start + sum(map(int, split["shardLengths"]))
-            )
+            end = start + sum(map(int, split["shardLengths"]))
+            rows[split["name"]] = range(start, end)
+            start = end
         return rows
 
     def rows_of(self, split: str) -> range:

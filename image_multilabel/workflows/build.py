@@ -42,7 +42,7 @@ def run(builder: Any, request: BuildRequest) -> None:
         build = BuildContext(builder, request, hooks.of(builder), scratch, runner)
         if stored.is_ours(target.path) and not request.overwrites:
             Stored(target).check_description()
-        built = version_checks.version_to_honour(request)
+        built = version_checks.version_to_confirm(request)
         if built and not planned.will_fail:
             planned, outcome = confirm_version.run(build, planned, built)
         else:
@@ -61,7 +61,7 @@ def _workspace(request: BuildRequest) -> Iterator[epath.Path]:
         try:
             scratch = held.enter_context(staging.workspace(request.location.path))
         except OSError:
-            if request.updates_metadata or not version_checks.version_to_honour(request):
+            if request.updates_metadata or not version_checks.version_to_confirm(request):
                 raise
             scratch = epath.Path(held.enter_context(tempfile.TemporaryDirectory()))
         yield scratch

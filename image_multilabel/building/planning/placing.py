@@ -22,12 +22,12 @@ class Placement(NamedTuple):
     after: Lock
     warnings: list[Problem]
     """To be printed, and never stored: they depend on earlier builds."""
-    mends: bool = False
+    is_restored: bool = False
     """Whether the file is damaged, and `before` was restored."""
 
     @property
     def changes_lock(self) -> bool:
-        return self.mends or self.before != self.after
+        return self.is_restored or self.before != self.after
 
 
 def place(
@@ -35,21 +35,21 @@ def place(
 ) -> tuple[Plan, Placement]:
     """Divides train. Nothing is written, and no other build is kept waiting."""
     try:
-        lock, warnings, mends = lock_file.read(source), [], False
+        lock, warnings, is_restored = lock_file.read(source), [], False
     except lock_file.CutShortError as error:
         if not request or not request.overwrites:
             raise
-        lock, warnings, mends = *_restored(error, request), True
+        lock, warnings, is_restored = *_restored(error, request), True
     divided, after = fractions.divide(plan, digests, source.settings.splits, lock)
     warnings += _overridden(source.settings.splits, lock, request.location if request else None)
     if lock.file_name != split_lock.FILE_NAME and not lock.images:
         cause = f"it belongs to another dataset, so this one is split apart, in {lock.file_name}"
         remedy = "To give both the same splits, copy it to that name."
         warnings.append(Problem("lock of another", split_lock.FILE_NAME, None, cause, remedy))
-    return divided, Placement(lock, after, warnings, mends)
+    return divided, Placement(lock, after, warnings, is_restored)
 
 
-def place_for_good(
+def place_under_lock(
     request: BuildRequest, plan: Plan, digests: Mapping[str, bytes], held: ExitStack
 ) -> tuple[Plan, Placement]:
     """Divides train. If the lock will change, other builds wait to change it until `held` ends."""
@@ -91,7 +91,7 @@ def _is_current(source: Source, placement: Placement) -> bool:
     try:
         return lock_file.read(source) == placement.before
     except lock_file.CutShortError:
-        return placement.mends
+        return placement.is_restored
 
 
 def _restored(error: lock_file.CutShortError, request: BuildRequest) -> tuple[Lock, list[Problem]]:

@@ -79,7 +79,7 @@ def for_request(
         planned = hashed(planned, runner)
         whole, digests = planned.plan, planned.digests
         if request.cap is None:
-            divided, placement = placing.place_for_good(request, whole, digests, held)
+            divided, placement = placing.place_under_lock(request, whole, digests, held)
         else:
             divided, placement = placing.place(request.source, whole, digests, request)
         planned = replace(planned, plan=divided, placement=placement)

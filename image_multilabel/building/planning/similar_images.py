@@ -24,16 +24,16 @@ class Similar(NamedTuple):
     groups: list[list[str]]
     """The filenames of each set of near-duplicates."""
     digests: dict[str, bytes]
-    """Of each file, which had to be read anyway. Empty for one that cannot be."""
+    """The SHA-256 of each file, since it was read anyway. Empty for an unreadable file."""
 
 
 def find(examples: Sequence[PlannedImage], runner: Runner, threads: int | None) -> Similar:
-    """The files count, not what a config or a hook makes of them: all configs share the splits."""
+    """Compares the source files and not the stored images, since all configs share the splits."""
     thumbnails = np.empty((len(examples), SIDE, SIDE), np.uint8)
     digests: list[bytes] = []
     batches = ([e.path for e in batch] for batch in runners.in_batches(examples, runner))
     with progress.task("Reading", len(examples)) as bar:
-        for own, pixels in runner.map(_look_at, batches):
+        for own, pixels in runner.map(_digests_and_thumbnails, batches):
             small = np.frombuffer(pixels, np.uint8).reshape(-1, SIDE, SIDE)
             thumbnails[len(digests) : len(digests) + len(own)] = small
             digests += own
@@ -47,8 +47,8 @@ def find(examples: Sequence[PlannedImage], runner: Runner, threads: int | None) 
     )
 
 
-def _look_at(paths: list[str]) -> tuple[list[bytes], bytes]:
-    """The digests and the thumbnails. A bad file is reported later, when it is processed."""
+def _digests_and_thumbnails(paths: list[str]) -> tuple[list[bytes], bytes]:
+    """A bad file is reported later, when it is processed."""
     digests, thumbnails = [], []
     for path in paths:
         digest, small = b"", thumbnail.BLANK
