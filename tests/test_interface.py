@@ -1,5 +1,6 @@
 """Nothing that a release offered to programs is missing or changed. Additions need no edit here."""
 
+import configparser
 import inspect
 import json
 
@@ -12,11 +13,16 @@ from tests.helpers import ROOT
 
 REQUIRED = inspect.Parameter.empty
 DATA_DIR = "--data-dir --data_dir"
+LAYOUTS = (
+    "coco cvat fiftyone folders json_map label_studio label_studio_flat labelme mxnet openmmlab "
+    "sagemaker table tag_files vertex voc voc_xml yolo"
+)
 
 
 def test_python_names():
     assert {"Builder", "Dataset", "SourceError", "build"} <= set(image_multilabel.__all__)
     assert {"class_names", "table", "pos_weight", "batches", "examples", "show"} <= {*dir(Dataset)}
+    assert {"preprocess", "duplicates", "label_issues"} <= {*dir(Dataset)}
     problem = image_multilabel.SourceError.of("kind", "file", "cause", "remedy").problems[0]
     assert problem._fields == ("kind", "file", "line", "cause", "remedy", "image")
 
@@ -32,7 +38,7 @@ def test_python_names():
         (
             image_multilabel.build,
             {"source": REQUIRED},
-            dict.fromkeys(["table", "data_dir", "workers"])
+            dict.fromkeys(["table", "data_dir", "workers", "config"])
             | {"overwrite": False, "register_checksums": False, "settings": REQUIRED},
         ),
         (Dataset, {"name": REQUIRED, "data_dir": None}, {}),
@@ -42,10 +48,15 @@ def test_python_names():
             {"split": "train", "batch_size": 32},
             # `dtype` was "uint8", the only stored type. None stands for the stored type.
             {"shuffle": False, "seed": None, "dtype": None, "size": None}
-            | {"drop_remainder": False},
+            | {"drop_remainder": False, "fields": None, "files": None, "shard": None},
         ),
         (Dataset.examples, {"split": "train"}, {}),
         (Dataset.show, {"split": None}, {"label": None, "files": (), "count": 24}),
+        (Dataset.preprocess, {"file": REQUIRED}, {"transform": None}),
+        (Dataset.duplicates, {}, {}),
+        (Dataset.label_issues, {"scores": None}, {"model": None}),
+        (Builder._features, {}, {}),
+        (Builder._transform, {"pixels": REQUIRED, "row": REQUIRED}, {}),
     ],
 )
 def test_arguments_keep_their_places_and_defaults(function, positional, keywords):
@@ -61,9 +72,12 @@ def test_arguments_keep_their_places_and_defaults(function, positional, keywords
 @pytest.mark.parametrize(
     ("name", "flags"),
     {
-        "init": "--size --val --test",
+        "init": "--size --val --test --labels --layout",
         "check": "--json --workers",
-        "build": f"{DATA_DIR} --overwrite --workers --register-checksums --register_checksums",
+        "build": f"{DATA_DIR} --overwrite --workers --config "
+        "--register-checksums --register_checksums",
+        "list": DATA_DIR,
+        "audit": f"--labels --scores --model --out --json --workers {DATA_DIR}",
         "info": DATA_DIR,
         "show": f"--out --split --label --file --count {DATA_DIR}",
         "report": f"--out {DATA_DIR}",
@@ -72,7 +86,7 @@ def test_arguments_keep_their_places_and_defaults(function, positional, keywords
         "publish": f"--to {DATA_DIR}",
         "pull": f"--from {DATA_DIR}",
         "extract": f"--to --shape --image-key --label-key --name-key "
-        f"--label-kind --max-value {DATA_DIR}",
+        f"--label-kind --label-separator --max-value {DATA_DIR}",
     }.items(),
 )
 def test_commands_keep_their_flags_and_require_no_new_one(name, flags):
@@ -82,12 +96,48 @@ def test_commands_keep_their_flags_and_require_no_new_one(name, flags):
     assert not any(required[flag] for flag in required.keys() - flags.split())
 
 
-def test_settings_keep_their_defaults():
-    defaults = settings.Settings(name="a").model_dump(mode="json")
-    released = json.loads(
-        (ROOT / "tests/format_1/single/built/single/1.0.0/metadata.json").read_text()
-    )["settings"]
-    released["name"], released["labels"]["single"] = "a", False  # All that its source sets.
+def test_the_tables_of_an_audit_keep_their_columns(shapes_dir):
+    data = Dataset("image_multilabel", shapes_dir)
+    assert list(data.duplicates())[:4] == ["group", "filename", "split", "labels"]
+    scores = data.table()[["filename"]].assign(**dict.fromkeys(data.class_names, 0.9))
+    columns = list(data.label_issues(scores))
+    assert columns[:5] == ["filename", "split", "class", "given", "probability"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"images": {"exclude": ["*_mask.png"], "dtype": "uint16", "channels": 64}},
+        {"images": {"dtype": "float32", "bands": [4, 3, 2]}},
+        {"images": {"min_value": -100}, "labels": {"tags_column": ["kind", "colour"]}},
+        {"labels": {"threshold": 0.5, "corrections": "corrections.csv", "keep_quoted": True}},
+        {"labels": {"min_positives": 20, "drop_empty": True, "encoding": "cp1251"}},
+        {"splits": {"fractions": {"train": 0.8, "test": 0.2}, "group_similar": True}},
+        {"configs": {"64px": {"description": "Small", "images": {"size": 64, "format": "raw"}}}},
+        *({"labels": {"layout": layout}} for layout in LAYOUTS.split()),
+    ],
+    ids=str,
+)
+def test_settings_keep_their_values(values):
+    assert settings.Settings(name="a", **values) != settings.Settings(name="a")
+
+
+def test_extras_keep_their_names():
+    (setup := configparser.ConfigParser()).read(ROOT / "setup.cfg", "utf-8")
+    assert {"audit", "dask", "dicom", "heic", "s3"} <= set(setup["options.extras_require"])
+
+
+@pytest.mark.parametrize(
+    ("version", "its_source_sets"),
+    [
+        ("format_1/single/built/single", {"labels": {"single": True}}),
+        ("format_2/one_size/built/one_size", {"images": {"dtype": "uint16", "channels": 5}}),
+    ],
+)
+def test_settings_keep_their_defaults(version, its_source_sets):
+    metadata = json.loads((ROOT / "tests" / version / "1.0.0/metadata.json").read_text())
+    released = metadata["settings"]
+    defaults = settings.Settings(name=released["name"], **its_source_sets).model_dump(mode="json")
     for section in ("images", "labels", "splits"):
         assert released.pop(section).items() <= defaults[section].items()
     assert released.items() <= defaults.items()
