@@ -25,7 +25,7 @@ def select(raster: Raster, settings: ImageSettings) -> Raster:
     if bands == channels and (settings.is_array or not colours):
         return raster._replace(colours=channels, has_alpha=False)
     if not colours or channels not in (1, 3):
-        raise _no_fit(bands, channels)
+        raise _no_fit(raster, settings)
     if not settings.is_array:
         kept = colours + raster.has_alpha
         notes = raster.notes | (Note.MORE_BANDS if bands > kept else 0)
@@ -34,7 +34,7 @@ def select(raster: Raster, settings: ImageSettings) -> Raster:
     is_opaque = raster.has_alpha and (values[..., colours] >= full_scale(values.dtype)).all()
     notes = raster.notes | (Note.MORE_BANDS if bands > colours + is_opaque else 0)
     if colours > channels and (values[..., 1:colours] != values[..., :1]).any():
-        raise _no_fit(bands, channels)  # Gray would be no value of the source.
+        raise _no_fit(raster, settings)  # Gray would be no value of the source.
     chosen = values[..., :channels] if colours >= channels else values[..., [0] * channels]
     return raster._replace(values=chosen, colours=channels, has_alpha=False, notes=notes)
 
@@ -43,8 +43,12 @@ def full_scale(dtype: np.dtype[np.generic]) -> int:
     return 1 if dtype.kind == "f" else int(np.iinfo(dtype.name).max)
 
 
-def _no_fit(bands: int, channels: int) -> ImageError:
-    ways = [f"channels = {bands} to keep all"] if bands <= limits.CHANNELS else []
+def _no_fit(raster: Raster, settings: ImageSettings) -> ImageError:
+    bands, channels, dtype = raster.values.shape[2], settings.channels, raster.values.dtype
+    keep = f"channels = {bands}"
+    if settings.dtype == "uint8" and dtype != np.uint8:
+        keep += f' and dtype = "{"uint16" if np.can_cast(dtype, np.uint16) else "float32"}"'
+    ways = [f"{keep} to keep all"] if bands <= limits.CHANNELS else []
     if bands > 1:
         ways.append(f"bands = {list(range(1, min(bands, channels) + 1))} to choose, counted from 1")
     return ImageError(

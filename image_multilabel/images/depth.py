@@ -126,7 +126,13 @@ def _extremes(values: NDArray[Any]) -> _Extremes:
 
 def _to_8_bits(values: NDArray[Any], black: float, white: float) -> Pixels:
     with np.errstate(over="ignore"):
-        scaled = (values.astype(np.float32) - black) * (255 / (white - black))
+        # float32 would round away a narrow range that lies far from 0.
+        above_black = (
+            values - np.float64(black)
+            if black and values.itemsize > 2
+            else values.astype(np.float32) - black
+        )
+        scaled = above_black * (255 / (white - black))
     return np.asarray(np.rint(np.nan_to_num(scaled).clip(0, 255)), np.uint8)
 
 

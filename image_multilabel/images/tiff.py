@@ -37,6 +37,10 @@ def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
         if _is_for_pillow(page, settings):
             return None
         _refuse_unread_kind(page)
+        if page.is_tiled and math.prod(page.chunks) * page.dtype.itemsize > limits.DECODED_BYTES:
+            raise ValueError("its tiles are larger than any image may be")
+        if _has_bands_last(series, settings):
+            return _bands_last(series, len(data), Note.MORE_PAGES if has_others else 0)
         planes = series.size // (page.imagelength * page.imagewidth)
         channels = series.sizes.get("channel", 1) * page.samplesperpixel
         # Pages that no metadata calls channels are bands only where the settings ask for them.
@@ -55,8 +59,6 @@ def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
                 return _described(values, page, settings)._replace(notes=notes)
 
         depth = (page.samplesperpixel if first_page_will_do else planes) * page.dtype.itemsize
-        if page.is_tiled and math.prod(page.chunks) * page.dtype.itemsize > limits.DECODED_BYTES:
-            raise ValueError("its tiles are larger than any image may be")
         return raster.unread(page.imagelength, page.imagewidth, depth, read)
 
 
@@ -108,6 +110,25 @@ def _is_preview(series: Any, largest: Any) -> bool:
     return bool(page.shape != largest.shape and (page.is_reduced or is_small))
 
 
+def _has_bands_last(series: Any, settings: ImageSettings) -> bool:
+    """Given an array of (height, width, bands), tifffile writes each row as a page."""
+    if series.kind != "shaped" or series.axes != "QYX" or series.dtype == bool:
+        return False
+    height, width, bands = series.shape
+    is_asked_for = bands == settings.channels != height and settings.is_array and not settings.bands
+    return bool(is_asked_for or (bands <= limits.CHANNELS and 2 * bands <= min(height, width)))
+
+
+def _bands_last(series: Any, file_bytes: int, notes: int) -> Unread:
+    def read() -> Raster:
+        with _decoding():
+            _refuse_missing_data(series.pages, file_bytes)
+            return Raster(series.asarray(maxworkers=1), notes=notes)
+
+    height, width, bands = series.shape
+    return raster.unread(height, width, bands * series.dtype.itemsize, read)
+
+
 def _is_for_pillow(page: Any, settings: ImageSettings) -> bool:
     other_colours = page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB) or (
         page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _LOSSY
@@ -157,8 +178,15 @@ def _as_bands(array: NDArray[Any], axes: str, only_first: bool) -> NDArray[Any]:
 
 def _described(values: NDArray[Any], page: Any, settings: ImageSettings) -> Raster:
     bands, bits = values.shape[2], page.bitspersample
-    if page.photometric == PHOTOMETRIC.PALETTE and bands == page.samplesperpixel:
-        palette = (page.colormap.T >> 8).astype(np.uint8)
+    # A microscope's palette only tints its measurements.
+    wants_values = settings.dtype != "uint8" and settings.channels == 1
+    if (
+        page.photometric == PHOTOMETRIC.PALETTE
+        and bands == page.samplesperpixel
+        and not wants_values
+    ):
+        # Some programs write 8-bit colours where 16 bits are due.
+        palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         values = np.concatenate(
             [palette[values[..., 0].astype(np.intp)], values[..., 1:]], 2
         ).astype(np.uint8)

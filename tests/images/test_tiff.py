@@ -253,3 +253,49 @@ def test_the_limit_counts_bands_and_depth_from_the_header():
 def test_a_kind_that_is_not_read_is_called_what_it_is(data, kind):
     with pytest.raises(ImageError, match=f"is {kind}, which is not read"):
         converted(bytes(data))
+
+
+def saved(array, **options):
+    output = io.BytesIO()
+    tifffile.imwrite(output, array, **options)
+    return output.getvalue()
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("bands", [2, 5, 12])
+def test_an_array_saved_with_its_bands_last_is_that_array(bands, compression):
+    array = values((30, 26, bands), "u2")
+    data = saved(array, compression=compression)
+    whole, notes = converted(data, dtype="uint16", channels=bands)
+    assert np.array_equal(whole, array)
+    assert not notes
+    assert np.array_equal(converted(data, dtype="uint16", bands=(2, 1))[0], array[..., [1, 0]])
+    with pytest.raises(ImageError, match=f'channels = {bands} and dtype = "uint16" to keep all'):
+        converted(data)
+
+
+def test_an_array_saved_with_its_bands_first_is_not_taken_for_one_with_them_last():
+    array = values((12, 30, 12), "u2")
+    pixels, _ = converted(saved(array), dtype="uint16", channels=12)
+    assert np.array_equal(pixels, array.transpose(1, 2, 0))
+
+
+def test_a_palette_of_8_bit_colours_is_not_black():
+    palette = np.zeros((3, 256), np.uint16)
+    palette[:, 7] = 200, 100, 50
+    data = saved(np.full((8, 8), 7, np.uint8), photometric="palette", colormap=palette)
+    assert converted(data)[0][0, 0].tolist() == [200, 100, 50]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_tinted_measurement_keeps_its_values(dtype):
+    array = values((8, 8), dtype)
+    palette = values((3, np.iinfo(dtype).max + 1), "u2")
+    data = saved(array, photometric="palette", colormap=palette)
+    assert np.array_equal(converted(data, dtype="uint16", channels=1)[0][..., 0], array)
+
+
+def test_a_narrow_range_far_from_zero_is_scaled_in_full():
+    data = saved(np.array([[0, 4], [8, 20]], np.int32) + 2**30)
+    pixels, _ = converted(data, channels=1, min_value=2**30, max_value=2**30 + 20)
+    assert pixels.ravel().tolist() == [0, 51, 102, 255]
