@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+from image_multilabel import console
 from image_multilabel.building import (
     describe,
     generation,
@@ -44,6 +45,8 @@ def run(build: BuildContext, planned: PlannedBuild, built: Stored) -> tuple[Plan
         raise SourceError(unlike)
     built.verify()
     version_checks.refuse_other_format(built, build.request.file_format)
+    # Who forgot to name new corrections would take "already built" for their being applied.
+    console.warn_all([one for one in planned.plan.warnings if one.kind == "unused corrections"])
     state = "is already built from this data"
     if build.request.updates_metadata:
         _update_metadata(build, planned, built)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from image_multilabel import SourceError
+from image_multilabel import SourceError, api
 from image_multilabel.labels import Labels, mask, multi_hot, shortest_form
 from image_multilabel.source.labels import corrections
 from tests.helpers import edit, labels_of, make_source, pets, plan, splits_of, unknowns_of
@@ -270,3 +270,26 @@ def test_an_excluded_held_out_image_is_not_called_lost(source, build, capsys):
     (source / "fix.csv").write_text(f"{HEADER}{first},exclude,")
     build(version="2.0.0", images={"exclude": second}, labels={"corrections": "fix.csv"})
     assert re.search("have lost 2 images: .* You excluded them", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    "table", ["file,cat,dog\na.png,1,0\nb.png,0,1\n", "file,tags\na.png,cat\nb.png,dog\n"]
+)
+def test_merging_pinned_classes_says_what_to_list(source, table):
+    make_source(source, ["a.png", "b.png"], {"labels.csv": table})
+    rename = {"cat": "pet", "dog": "pet"}
+    with pytest.raises(SourceError, match=r'list "pet" there in place of "cat".*"dog"'):
+        api.build(
+            source, data_dir=source.parent / "data", labels={"rename": rename, "classes": [*rename]}
+        )
+    assert plan(source, labels={"rename": rename, "classes": ["pet"]}).class_names == ("pet",)
+
+
+def test_a_built_version_still_warns_of_corrections_that_no_setting_names(source, capsys):
+    api.build(pets(source), data_dir=source.parent / "data")
+    (source / "corrections.csv").write_text(HEADER + "1.png,add,cat\n")
+    capsys.readouterr()
+    api.build(source, data_dir=source.parent / "data")
+    told = "".join(capsys.readouterr())
+    assert "already built" in told
+    assert "it holds corrections, which are not applied" in told

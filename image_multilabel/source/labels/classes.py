@@ -91,9 +91,19 @@ class ClassNames:
         if name not in self._remedies:
             worth_it = len(self._remedies) < _SUGGESTIONS
             guess = suggest(name, self._settings.classes) if worth_it else ""
-            self._remedies[name] = f"{guess} Or add it to `classes` or `rename`.".strip()
+            usual = f"{guess} Or add it to `classes` or `rename`.".strip()
+            self._remedies[name] = self._remedy_if_renamed(name) or usual
         cause = f"the label {quote(name)} is not in `classes`"
         return Problem("unknown class", file, line, cause, self._remedies[name])
+
+    def _remedy_if_renamed(self, name: str) -> str:
+        pinned = [old for old in self._settings.classes if self._rename.get(old) == name]
+        old = listing(map(quote, pinned))
+        return (
+            f"`rename` comes first, so list {quote(name)} there in place of {old}."
+            if pinned
+            else ""
+        )
 
     def scope(self, labelling: Labelling) -> Scope:
         own = frozenset(self.names(labelling.classes))
@@ -102,7 +112,8 @@ class ClassNames:
                 "unknown class",
                 labelling.file,
                 f"its classes {listing(map(quote, unlisted))} are not in `classes`",
-                f"{suggest(unlisted[0], self._settings.classes)} Or add them to `classes`, or "
+                self._remedy_if_renamed(unlisted[0])
+                or f"{suggest(unlisted[0], self._settings.classes)} Or add them to `classes`, or "
                 f"leave them out {setting('no_label', unlisted[:20])}",
             )
         return own if labelling.classes else None
