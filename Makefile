@@ -6,8 +6,9 @@ READY := $(VENV)/.ready
 DEMO_DIR ?= build/demo
 BENCH_DISK ?= build/bench_disk
 LITDATA_VENV ?= .venv-litdata
+LOWEST_VENV ?= .venv-lowest
 
-.PHONY: demo test test-quick test-install lint bench bench-scale constraints
+.PHONY: demo test test-quick test-lowest test-install lint bench bench-scale constraints
 
 demo: $(READY)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/tfds build image_multilabel --manual_dir dummy_data --data_dir $(DEMO_DIR)
@@ -18,6 +19,17 @@ test: lint
 
 test-quick: $(READY)
 	$(BIN)/pytest --numprocesses 2 -m "not slow"
+
+# The quick tests, on the lowest versions that setup.cfg allows. The test tools are the newest that fit.
+test-lowest: $(READY)
+	rm -rf $(LOWEST_VENV)
+	$(BIN)/uv venv --quiet --python 3.11 $(LOWEST_VENV)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST_VENV)/bin/python --resolution lowest-direct \
+		--extra audit --extra dask --extra dicom --extra heic --extra s3 \
+		pyproject.toml --output-file $(LOWEST_VENV)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST_VENV)/bin/python \
+		-r $(LOWEST_VENV)/lowest.txt -e '.[dev]'
+	$(LOWEST_VENV)/bin/pytest --numprocesses 2 -m "not slow"
 
 # The wheel is built from the sdist, so this tries both.
 test-install: $(READY)

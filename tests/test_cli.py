@@ -88,7 +88,7 @@ def test_check_and_its_workers_import_neither_tensorflow_nor_tfds(source):
         (["build", "source", "--data-dir", "source/0.png/data"], 1, "cannot be written"),
         (["info", "pets", "--data-dir", "."], 1, "no dataset"),
         (["verify", "../pets"], 1, "not the name of a dataset"),
-        (["extract", "source/0.png", "--to", "out"], 1, "no TFRecord"),
+        (["extract", "source/0.png", "--to", "out"], 1, "not a TFRecord"),
         (["show", "pets", "--out", "source/0.png"], 2, "not overwritten"),
         (["report", "pets", "--out", "source/labels.csv"], 2, "must end in .html"),
         (["build"], 2, "Missing argument"),

@@ -134,7 +134,9 @@ def test_the_hashes_are_as_the_format_page_specifies():
 
 def test_the_lock_and_the_checksum_file_still_bind(tmp_path, data_dir, build, command):
     source = shutil.copytree(home("scores") / "source", tmp_path / "copy")
-    edit(source / "dataset.toml", "train = 0.5, validation = 0.5", "train = 0.75, validation = 0.25")
+    edit(
+        source / "dataset.toml", "train = 0.5, validation = 0.5", "train = 0.75, validation = 0.25"
+    )
     splits = build(source).table().sort_values("filename")["split"]
     assert list(splits) == manifest_of("scores")["split"].to_pylist()
     edit(source / "dataset.toml", "threshold = 0.5", "threshold = 0.7")

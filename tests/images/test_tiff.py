@@ -129,6 +129,8 @@ def test_eight_bits_come_out_as_pillow_reads_them(mode, compression):
         compression == "jpeg" and mode not in ("L", "RGB")
     ):
         compression = "tiff_deflate"
+    if (mode, compression) == ("YCbCr", "raw") and Image.__version__.startswith("12."):
+        pytest.skip("Pillow reads uncompressed YCbCr only from version 13")
     image = picture(1, (40, 32)).convert(mode)
     if "A" in mode:
         image.putalpha(picture(2, (40, 32)).convert("L"))
