@@ -80,7 +80,11 @@ def _raster(file: Any, settings: ImageSettings) -> Raster:
     if values.ndim > 2 + (file.SamplesPerPixel > 1):
         raise ValueError("it holds more frames than it says")
     if file.PhotometricInterpretation == "PALETTE COLOR":
-        return Raster(pydicom.pixels.apply_color_lut(values, file)[..., :3], colours=3)
+        colours = pydicom.pixels.apply_color_lut(values, file)[..., :3]
+        is_big_endian = not file.file_meta.TransferSyntaxUID.is_little_endian
+        if is_big_endian and "RedPaletteColorLookupTableData" in file:
+            colours = colours.byteswap()  # pydicom minds the byte order of segmented palettes only.
+        return Raster(colours, colours=3)
     if values.ndim == 3:
         return Raster(values, colours=3, white=2**file.BitsStored - 1)
 
@@ -102,6 +106,9 @@ def _lift_transforms(file: Any) -> None:
     for name in ("RescaleSlope", "RescaleIntercept", "WindowCenter", "WindowWidth"):
         if name in file and file[name].is_empty:
             del file[name]
+    if "RescaleSlope" in file or "RescaleIntercept" in file:  # pydicom ignores one alone.
+        file.setdefault("RescaleSlope", 1)
+        file.setdefault("RescaleIntercept", 0)
 
 
 def _as_shown(gray: Raster, file: Any) -> Raster:

@@ -135,3 +135,29 @@ def test_without_its_extra_it_gives_the_install_line(monkeypatch):
     monkeypatch.setattr(decoder, "pydicom", None)
     with pytest.raises(ImageError, match=r'pip install "\.\[dicom\]"'):
         gray(dicom(STORED))
+
+
+@pytest.mark.parametrize(
+    ("order", "syntax"), [("<", uid.ExplicitVRLittleEndian), (">", uid.ExplicitVRBigEndian)]
+)
+def test_a_palette_is_read_in_the_byte_order_of_its_file(order, syntax):
+    file, output = pydicom.Dataset(), io.BytesIO()
+    file.SOPClassUID = uid.SecondaryCaptureImageStorage
+    file.set_pixel_data(np.ones((4, 4), np.uint8), "PALETTE COLOR", 8)
+    for colour, value in {"Red": 0xFF00, "Green": 0x8000, "Blue": 0x0100}.items():
+        file.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [2, 0, 16])
+        table = np.array([0, value], f"{order}u2").tobytes()
+        file.add_new(f"{colour}PaletteColorLookupTableData", "OW", table)
+    file.file_meta.TransferSyntaxUID = syntax
+    file.save_as(output, enforce_file_format=True)
+    pixels, _ = converted(output.getvalue(), dtype="uint16")
+    assert pixels[0, 0].tolist() == [0xFF00, 0x8000, 0x0100]
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [({"RescaleSlope": 2}, STORED * 2), ({"RescaleIntercept": -1024}, HOUNSFIELD)],
+)
+def test_a_slope_or_an_intercept_alone_is_applied(tags, expected):
+    pixels, _ = converted(dicom(STORED, **tags), dtype="float32", channels=1)
+    assert np.array_equal(pixels[..., 0], expected)
