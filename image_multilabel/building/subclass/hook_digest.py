@@ -9,7 +9,6 @@ import io
 import linecache
 import os
 import pickle
-import re
 import site
 import sys
 import sysconfig
@@ -29,9 +28,6 @@ _LIBRARY_FOLDERS = (
 )
 # What a hook may know of the dataset that is being built, by the attribute that tells it.
 _IDENTITY = {"builder_config", "builder_config_name", "name", "version"}
-_WRITTEN_NAME = re.compile(r"\bself(?:\.|, ')(\w+)")  # self.NAME or getattr(self, 'NAME')
-# Code that may reach any attribute of the builder, since it works out the name as it runs.
-_COMPUTED_NAME = re.compile(r"(getattr|vars)\(self\b(?!, '\w+'[,)])|\bself\.__dict__")
 
 
 class CodeWalker:
@@ -103,14 +99,16 @@ class CodeWalker:
             self._visit_data(value)
 
     def _visit_function(self, function: types.FunctionType) -> None:
-        self._note(source := _text_of(function.__code__))
+        trees = _trees_of(function.__code__)
+        self._note("\n".join(map(_spelled, trees)) or _bytecode_of(function.__code__))
         codes = list(_with_nested(function.__code__))
         names = sorted({name for code in codes for name in code.co_names})
         if "getattr" in names:
             names += [text for code in codes for text in code.co_consts if isinstance(text, str)]
         if self._with_data:
-            computed = sorted(self._added) if _COMPUTED_NAME.search(source) else []
-            self.read_from_self.update(_WRITTEN_NAME.findall(source), computed)
+            read = {name for tree in trees for name in _names_on_self(tree)}
+            computed = sorted(self._added) if None in read else []
+            self.read_from_self.update(filter(None, read), computed)
             names += computed
         loads = (step for code in codes for step in dis.get_instructions(code))
         global_names = sorted({step.argval for step in loads if step.opname == "LOAD_GLOBAL"})
@@ -206,16 +204,30 @@ def _with_nested(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from _with_nested(constant)
 
 
-def _text_of(code: types.CodeType) -> str:
-    """A function's source without comments or layout, which is the same in every Python.
+def _names_on_self(tree: ast.AST) -> Iterator[str | None]:
+    """The attributes of `self` that a function uses. None stands for a name that it computes."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name("self"), name):
+                yield None if name == "__dict__" else name
+            case ast.Call(ast.Name("getattr"), [ast.Name("self"), ast.Constant(str(name)), *_]):
+                yield name
+            case ast.Call(ast.Name("getattr" | "vars"), [ast.Name("self"), *_]):
+                yield None
 
-    Where the file is gone, or was edited after it was imported, the bytecode must stand in.
-    """
+
+def _trees_of(code: types.CodeType) -> list[ast.AST]:
+    """A function's syntax. Empty if its file is gone, or was edited after it was imported."""
     linecache.checkcache(code.co_filename)
     with suppress(SyntaxError):
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
         if code in _with_nested(compile(tree, code.co_filename, "exec", dont_inherit=True)):
-            return "\n".join(_functions_at(tree, code.co_firstlineno))
+            return list(_functions_at(tree, code.co_firstlineno))
+    return []
+
+
+def _bytecode_of(code: types.CodeType) -> str:
+    """Stands in for a function whose source cannot be had. It differs between Pythons."""
     return repr(
         [
             (step.opname, sorted(map(repr, value)) if isinstance(value, frozenset) else value)
@@ -226,13 +238,13 @@ def _text_of(code: types.CodeType) -> str:
     )
 
 
-def _functions_at(tree: ast.AST, line: int) -> Iterator[str]:
+def _functions_at(tree: ast.AST, line: int) -> Iterator[ast.AST]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda) and node.lineno == line:
-            yield _spelled(node)
+            yield node
         elif isinstance(node, ast.FunctionDef) and line == _first_line(node):
             node.body = node.body[1:] if ast.get_docstring(node) else node.body
-            yield _spelled(node)
+            yield node
 
 
 def _spelled(node: object) -> str:
