@@ -79,19 +79,23 @@ def test_names_stay_text_in_the_report(page, hostile, command, data_dir, tmp_pat
 def test_the_report_stays_small_and_usable_at_the_limits(page, tmp_path):
     names = [f"{n} {'<猫>' * 3}" for n in range(20_000)]
     noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+    about = dict.fromkeys(["description", "homepage", "license", "citation"], "")
     summary = Summary(
-        *(
-            "big",
-            "1.0.0",
-            dict.fromkeys(["description", "homepage", "license", "citation"], ""),
-            names,
-        ),
-        [
+        name="big",
+        version="1.0.0",
+        settings={**about, "images": {}},
+        class_names=names,
+        splits=[
             SplitSummary(split, 1_000_000, 10**12, [99_999] * len(names))
             for split in ("train", "validation", "test")
         ],
-        *([96, 96, 3], False, "tfrecord", "0" * 64, None, ["<" * 900] * 1000),
-        [Problem("bad row", "<" * 900, 1, "<" * 900, "")] * 100_000,
+        image_shape=[96, 96, 3],
+        has_mask=False,
+        file_format="tfrecord",
+        fingerprint="0" * 64,
+        cap=None,
+        warnings=["<" * 900] * 1000,
+        skipped=[Problem("bad row", "<" * 900, 1, "<" * 900, "")] * 100_000,
         curation={},
         without_positive=0,
     )
