@@ -148,7 +148,8 @@ def _scores(labels: Labels[int], names: Sequence[str]) -> dict[str, float]:
 
 
 def _step(change: dict[str, Any], subject: str) -> str:
-    return f"{change[subject]}: {change['old']} -> {change['new']}"
+    old, new = ("not set" if change[key] is None else change[key] for key in ("old", "new"))
+    return f"{change[subject]}: {old} -> {new}"
 
 
 def _relabelling(change: dict[str, Any]) -> str:
