@@ -11,6 +11,7 @@ from image_multilabel.settings import ImageSettings
 from image_multilabel.source.labelling import setting
 
 _NEARLY_BLACK = 0.26  # Of white. 14-bit data in a 16-bit file reaches a quarter.
+_REPLACE = "Replace them in training or in `_transform`, or leave them out with `exclude`."
 
 
 def of(records: Records, settings: ImageSettings) -> Iterator[Problem]:
@@ -50,10 +51,7 @@ def _told(note: Note, index: np.ndarray, settings: ImageSettings) -> tuple[str, 
                 f"Leave them out with `exclude`. {keep}",
             )
         case Note.NOT_FINITE:
-            remedy = (
-                "Replace them in training or in `_transform`, or leave them out with `exclude`."
-            )
-            return "NaN values", "NaN or infinite values, which would make a loss NaN", remedy
+            return "NaN values", "NaN or infinite values, which would make a loss NaN", _REPLACE
         case Note.MORE_BANDS:
             first = list(range(1, settings.channels + 1))
             remedy = f"Raise `channels` to keep them, or choose {setting('bands', first, 'images')}"
@@ -64,6 +62,14 @@ def _told(note: Note, index: np.ndarray, settings: ImageSettings) -> tuple[str, 
                 "the bands of all pages. Or save each as a file of its own."
             )
             return "pages left out", "further pages or frames, which are left out", remedy
+        case Note.MEASURED_ALPHA:
+            what = "an alpha band that looks like a measurement, and that fades the colours"
+            colours = setting("bands", list(range(1, settings.channels + 1)), "images")
+            remedy = f"If it is one, such as near infrared, raise `channels` or write {colours}"
+            return "doubtful alpha", what, remedy
+        case Note.NO_DATA:
+            what = "pixels that the file marks as no data, which count as values in `channel_mean`"
+            return "no-data values", what, _REPLACE
         case Note.STRETCHED:
             remedy = f"For one scale, set `min_value` and `max_value` under [images]. {keep}"
             return (

@@ -22,6 +22,8 @@ class Note(enum.IntFlag):
     STRETCHED = 32
     MIN_IS_WHITE = 64
     SCALED = 128
+    MEASURED_ALPHA = 256
+    NO_DATA = 512
 
 
 class Raster(NamedTuple):

@@ -14,6 +14,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from image_multilabel import limits
 from image_multilabel.images import raster
+from image_multilabel.images.bands import full_scale
 from image_multilabel.images.picture import ImageError, Pixels
 from image_multilabel.images.raster import Note, Raster, Unread
 from image_multilabel.settings import ImageSettings
@@ -56,7 +57,8 @@ def inspect(data: bytes, settings: ImageSettings) -> Unread | None:
                 _refuse_missing_data([page] if first_page_will_do else series.pages, len(data))
                 own = page if first_page_will_do else series
                 values = _as_bands(own.asarray(maxworkers=1), own.axes, is_stack)
-                return _described(values, page, settings)._replace(notes=notes)
+                found = _described(values, page, settings)
+                return found._replace(notes=notes | _doubts(found, page, settings))
 
         depth = (page.samplesperpixel if first_page_will_do else planes) * page.dtype.itemsize
         return raster.unread(page.imagelength, page.imagewidth, depth, read)
@@ -213,3 +215,26 @@ def _described(values: NDArray[Any], page: Any, settings: ImageSettings) -> Rast
         lossy=page.compression in _LOSSY,
         orientation=int(orientation) if orientation in range(1, 9) else 1,
     )
+
+
+def _doubts(found: Raster, page: Any, settings: ImageSettings) -> int:
+    """The notes for two habits of GDAL, which writes most satellite and aerial images."""
+    notes, values = 0, found.values
+    if found.has_alpha and not (settings.bands or settings.is_array):
+        # It marks any fourth band as opacity, near infrared too. A real one is mostly on or off.
+        alpha = values[..., found.colours]
+        is_partial = (alpha > 0) & (alpha < full_scale(alpha.dtype))
+        if is_partial.mean() > 0.5 and alpha.min() < alpha.max():
+            notes |= Note.MEASURED_ALPHA
+    # Scaling to 8 bits tells of such a value as clipped, and 0 is what padding has too.
+    if settings.dtype != "uint8" and (marker := _no_data_value(page)) and (values == marker).any():
+        notes |= Note.NO_DATA
+    return notes
+
+
+def _no_data_value(page: Any) -> float:
+    """0 if there is none. tifffile's own `nodata` drops the usual one, the lowest float32."""
+    try:
+        return float(page.tags.valueof("GDAL_NODATA", "0"))
+    except (TypeError, ValueError):
+        return 0

@@ -125,6 +125,32 @@ def test_each_loss_is_counted_and_its_line_settles_it(source, build, capsys):
     assert "warning" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_infrared_that_is_marked_as_alpha_is_told(source, build, capsys, dtype):
+    infrared, cut_out = values((8, 9, 4), dtype), values((8, 9, 4), dtype, seed=1)
+    cut_out[:4, :, 3], cut_out[5:, :, 3] = 0, np.iinfo(dtype).max
+    marked = {"photometric": "rgb", "extrasamples": ["unassalpha"]}
+    build(write(source, {"a.tif": tiff(infrared, **marked), "b.tif": tiff(cut_out, **marked)}))
+    told = capsys.readouterr().err
+    assert "1 image has an alpha band that looks like a measurement" in told and "(a.tif)" in told
+    data = build(version="2.0.0", images=tomllib.loads(told.split("in dataset.toml: ")[1]))
+    assert "warning" not in capsys.readouterr().err
+    assert np.array_equal(
+        data["a.tif"]["image"], np.rint(infrared[..., :3] / np.iinfo(dtype).max * 255)
+    )
+
+
+@pytest.mark.parametrize("marker", ["-9999", "-3.40282346638529e+38"])
+def test_values_that_stand_for_no_data_are_kept_and_told(source, build, capsys, marker):
+    whole, holed = values((4, 4, 1), "f4"), values((4, 4, 1), "f4")
+    holed[0, 0] = float(marker)
+    tags = [("GDAL_NODATA", "s", 0, marker, True)]
+    files = {"a.tif": tiff(whole, extratags=tags), "b.tif": tiff(holed, extratags=tags)}
+    data = build(write(source, files, 'dtype = "float32"\nchannels = 1'))
+    assert np.array_equal(data["b.tif"]["image"], holed)
+    assert "1 image has pixels that the file marks as no data" in capsys.readouterr().err
+
+
 def test_images_of_an_older_decoder_are_reused_only_where_it_was_right(
     source, build, capsys, monkeypatch
 ):

@@ -25,7 +25,7 @@ INDEX = np.dtype(
         ("width", "<i4"),
         ("peak", "<f4"),
         ("lowest", "<f4"),
-        ("notes", "u1"),
+        ("notes", "<u2"),
         ("start", "<i8"),
         ("length", "<i8"),
         ("crc32c", "<u4"),
