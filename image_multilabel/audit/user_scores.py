@@ -14,7 +14,7 @@ from image_multilabel.audit.given_labels import Indices, Scores, blocks
 from image_multilabel.problems import Problem, SourceError, count, listing, quote
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import LabelFile
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.read import files as table_files
 from image_multilabel.source.tables.read import header

@@ -7,8 +7,7 @@ import numpy as np
 from image_multilabel.building.records import Records
 from image_multilabel.images.raster import Note
 from image_multilabel.problems import Problem, count, listing
-from image_multilabel.settings import ImageSettings
-from image_multilabel.source.labelling import setting
+from image_multilabel.settings import ImageSettings, setting
 
 _NEARLY_BLACK = 0.26  # Of white. 14-bit data in a 16-bit file reaches a quarter.
 _REPLACE = "Replace them in training or in `_transform`, or leave them out with `exclude`."

@@ -5,9 +5,8 @@ from typing import NamedTuple
 from image_multilabel.building import image_warnings
 from image_multilabel.building.records import Records
 from image_multilabel.problems import Problem, without_advice_to_skip
-from image_multilabel.settings import ImageSettings, Settings
+from image_multilabel.settings import ImageSettings, Settings, setting
 from image_multilabel.source import plan_checks
-from image_multilabel.source.labelling import setting
 
 
 class Verdict(NamedTuple):

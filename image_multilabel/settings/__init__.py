@@ -17,7 +17,7 @@ from image_multilabel.settings.sections import (
     split_name,
     valid_name,
 )
-from image_multilabel.settings.toml_text import toml_value
+from image_multilabel.settings.toml_text import setting, toml_value
 
 __all__ = [
     "CONFIG_NAME",
@@ -36,6 +36,7 @@ __all__ = [
     "SplitSettings",
     "load",
     "locate",
+    "setting",
     "split_name",
     "toml_value",
     "valid_name",

@@ -28,6 +28,11 @@ def toml_value(value: object) -> str:
     return line.as_string()[1:-1]
 
 
+def setting(key: str, value: object, section: str = "labels") -> str:
+    """The end of a remedy, which tells the user what line to write in dataset.toml, and where."""
+    return f"under [{section}] in dataset.toml: {key} = {toml_value(value)}"
+
+
 def read(file: epath.Path) -> tuple[str, dict[str, Any]]:
     """The text of a file, and its values."""
     if not storage.is_remote(file) and not os.path.isfile(file):  # A pipe would never end.

@@ -9,7 +9,7 @@ import pydantic
 
 from image_multilabel.problems import Problem, SourceError, count, listing
 from image_multilabel.settings import Settings, toml_value
-from image_multilabel.source.labelling import Question, SettingLines, UnsettledError
+from image_multilabel.source.ambiguity import Question, SettingLines, UnsettledError
 from image_multilabel.source.plan import Plan
 
 Reader = Callable[[Settings], Plan]

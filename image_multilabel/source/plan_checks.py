@@ -7,9 +7,8 @@ from operator import attrgetter
 from rapidfuzz.distance import OSA
 
 from image_multilabel.problems import Problem, count, listing, quote
-from image_multilabel.settings import Settings, toml_value
+from image_multilabel.settings import Settings, setting, toml_value
 from image_multilabel.source.files import masks
-from image_multilabel.source.labelling import setting
 from image_multilabel.source.plan import Plan, PlannedImage
 
 _SHORTEST_TYPO = 5  # "cat" and "car" are both meant.

@@ -10,17 +10,14 @@ from etils import epath
 from image_multilabel.problems import Problem, SourceError, listing
 from image_multilabel.settings import Settings, Source
 from image_multilabel.source import answers
+from image_multilabel.source.ambiguity import Question, UnsettledError
+from image_multilabel.source.context import Context
 from image_multilabel.source.files import archives, image_files
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import Tree
 from image_multilabel.source.formats import candidates, detection
-from image_multilabel.source.labelling import (
-    Context,
-    Labelling,
-    Question,
-    UnsettledError,
-    named_file,
-)
+from image_multilabel.source.label_file import named_file
+from image_multilabel.source.labelling import Labelling
 from image_multilabel.source.labels import assembly, corrections, folder_rows
 from image_multilabel.source.labels.classes import ClassNames
 from image_multilabel.source.labels.merge import LabelMerger

@@ -7,7 +7,7 @@ import pytest
 from image_multilabel import SourceError, settings
 from image_multilabel.problems import Problem
 from image_multilabel.source import answers
-from image_multilabel.source.labelling import Question
+from image_multilabel.source.ambiguity import Question
 from tests.helpers import make_source, plan
 
 IMAGES = [f"{n}.jpg" for n in range(30)]

@@ -9,7 +9,7 @@ from image_multilabel import settings
 from image_multilabel.source import planning
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.matching import ImageIndex
-from image_multilabel.source.labelling import LabelFile
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.source.tables.read import delimited
 
 ODD_ROWS = [

@@ -3,9 +3,10 @@
 import pytest
 
 from image_multilabel.settings import Settings
+from image_multilabel.source.ambiguity import UnsettledError
 from image_multilabel.source.answers import with_lines
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.matching import ImageIndex
-from image_multilabel.source.labelling import Context, UnsettledError
 from image_multilabel.source.tables import spec, table
 from image_multilabel.source.tables.infer import left_out, roles
 from image_multilabel.source.tables.infer.specs import infer

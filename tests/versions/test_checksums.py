@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from image_multilabel import SourceError
 from image_multilabel.building import write_dataset
 from image_multilabel.source import parsed_bytes
-from image_multilabel.source.labelling import LabelFile
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.versions import checksums
 from image_multilabel.versions.checksums import Checksum, Registered
 from tests.helpers import edit, pets

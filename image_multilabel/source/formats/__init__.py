@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from image_multilabel.source.context import Context
 from image_multilabel.source.formats import (
     coco,
     cvat,
@@ -21,7 +22,8 @@ from image_multilabel.source.formats import (
     voc_xml,
     yolo,
 )
-from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import LabelsRead
 
 
 class Format(Protocol):

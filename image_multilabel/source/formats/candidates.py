@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from image_multilabel.problems import SourceError, quote
 from image_multilabel.settings import LabelSettings
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.tree import (
     IMAGE_ENDINGS,
     USUAL_IMAGE_SUFFIXES,
@@ -14,7 +15,7 @@ from image_multilabel.source.files.tree import (
     add_distinct,
     ending,
 )
-from image_multilabel.source.labelling import Context, LabelFile, named_file
+from image_multilabel.source.label_file import LabelFile, named_file
 from image_multilabel.source.tables.read import files as table_files
 
 _BYSTANDER = re.compile(

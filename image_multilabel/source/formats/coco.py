@@ -5,17 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.source.ambiguity import Question
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import as_name, tidy
-from image_multilabel.source.labelling import (
-    EXPORT_AGAIN,
-    Context,
-    LabelFile,
-    Labelling,
-    LabelRow,
-    LabelRows,
-    LabelsRead,
-    Question,
-)
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelRows, LabelsRead
 from image_multilabel.source.splits import split_names
 
 NAME = "coco"

@@ -6,18 +6,12 @@ from xml.etree.ElementTree import Element
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import subsets, xml_files
-from image_multilabel.source.labelling import (
-    EXPORT_AGAIN,
-    Context,
-    LabelFile,
-    Labelling,
-    LabelRow,
-    LabelRows,
-    LabelsRead,
-)
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelRows, LabelsRead
 from image_multilabel.source.splits import split_names
 
 NAME = "cvat"

@@ -5,19 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
 from image_multilabel.source import formats
+from image_multilabel.source.ambiguity import Question, SettingLines, UnsettledError, ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.tree import Files, ending
 from image_multilabel.source.formats import candidates, folders, pattern, refused, table, unused
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    LabelsRead,
-    Question,
-    SettingLines,
-    UnsettledError,
-    ambiguous,
-    lfs_pointer,
-    named_file,
-)
+from image_multilabel.source.label_file import LabelFile, lfs_pointer, named_file
+from image_multilabel.source.labelling import LabelsRead
 
 _Claims = dict[formats.Format, list[LabelFile]]
 _Readings = dict[str, LabelsRead]

@@ -10,10 +10,11 @@ from image_multilabel import storage
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, listing, quote
 from image_multilabel.source.bulk import sample
+from image_multilabel.source.context import Context
 from image_multilabel.source.files import masks
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import Context, Labelling, LabelRow, LabelRows
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelRows
 
 NAME = "folders"
 

@@ -4,9 +4,11 @@ import itertools
 from dataclasses import replace
 from typing import Any
 
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.formats import table
-from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import LabelsRead
 from image_multilabel.source.splits import split_names
 from image_multilabel.source.tables.read import typed
 

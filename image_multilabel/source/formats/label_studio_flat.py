@@ -7,18 +7,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.source.ambiguity import ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import label_studio_tasks, manifests
 from image_multilabel.source.formats.label_studio_tasks import Mark, Task
-from image_multilabel.source.labelling import (
-    EXPORT_AGAIN,
-    Context,
-    LabelFile,
-    LabelRow,
-    LabelsRead,
-    ambiguous,
-)
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile
+from image_multilabel.source.labelling import LabelRow, LabelsRead
 from image_multilabel.source.tables import lists, split_cells, vocabulary
 from image_multilabel.source.tables.infer import roles
 from image_multilabel.source.tables.read import files as table_files

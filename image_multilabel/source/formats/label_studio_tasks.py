@@ -6,17 +6,12 @@ from typing import Any, NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, listing, quote
+from image_multilabel.source.ambiguity import Question
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import as_name
 from image_multilabel.source.formats import manifests
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    Labelling,
-    LabelRow,
-    LabelRows,
-    LabelsRead,
-    Question,
-)
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelRows, LabelsRead
 from image_multilabel.source.splits import split_names
 
 

@@ -7,11 +7,13 @@ from natsort import natsorted
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets
 from image_multilabel.source.formats.sidecars import Sidecar
-from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import LabelsRead
 
 NAME = "labelme"
 

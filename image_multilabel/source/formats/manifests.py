@@ -5,15 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from image_multilabel.problems import Problem, SourceError, quote, suggest
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import as_name, tidy
-from image_multilabel.source.labelling import (
-    EXPORT_AGAIN,
-    Context,
-    LabelFile,
-    LabelRow,
-    LabelRows,
-    invalid_json,
-)
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile, invalid_json
+from image_multilabel.source.labelling import LabelRow, LabelRows
 
 _Entry = TypeVar("_Entry")
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import folders, manifests
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelsRead
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelsRead
 from image_multilabel.source.splits import split_names
 
 NAME = "mxnet"

@@ -5,15 +5,10 @@ from typing import Any
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError
+from image_multilabel.source.context import Context
 from image_multilabel.source.formats import manifests
-from image_multilabel.source.labelling import (
-    EXPORT_AGAIN,
-    Context,
-    LabelFile,
-    Labelling,
-    LabelRow,
-    LabelsRead,
-)
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelsRead
 from image_multilabel.source.splits import split_names
 
 NAME = "openmmlab"

@@ -5,7 +5,8 @@ import re
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, quote
-from image_multilabel.source.labelling import Context, Labelling, LabelRows
+from image_multilabel.source.context import Context
+from image_multilabel.source.labelling import Labelling, LabelRows
 from image_multilabel.source.tables import tags
 
 

@@ -4,15 +4,12 @@ import posixpath
 import re
 
 from image_multilabel.problems import Problem
+from image_multilabel.source.ambiguity import Question, UnsettledError
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import folders, manifests
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    LabelsRead,
-    Question,
-    UnsettledError,
-)
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import LabelsRead
 
 NAME = "refused"
 _KIND = "layout that is not read"

@@ -6,16 +6,12 @@ from typing import Any
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing, quote
+from image_multilabel.source.ambiguity import ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import manifests
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    Labelling,
-    LabelRow,
-    LabelsRead,
-    ambiguous,
-)
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelsRead
 from image_multilabel.source.splits import split_names
 
 NAME = "sagemaker"

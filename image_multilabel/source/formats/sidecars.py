@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing, quote
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.matching import ImageIndex
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.labelling import Context, LabelFile, Labelling, LabelRow, LabelRows
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelRows
 from image_multilabel.source.splits import split_names
 
 _LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "xml", "xmls", "tags"}

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 
 from image_multilabel.problems import SourceError, quote
 from image_multilabel.settings import SPLIT_SYNONYMS, split_name
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.formats import sidecars
-from image_multilabel.source.labelling import Context, LabelFile
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.source.splits import split_names
 
 # CVAT's name for no subset, and VOC's for train and val together.

@@ -3,18 +3,14 @@
 import re
 
 from image_multilabel.problems import Problem, SourceError, quote
+from image_multilabel.source.ambiguity import Question, UnsettledError, ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.text import IMAGE_NAME
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import folders
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    LabelsRead,
-    Question,
-    UnsettledError,
-    ambiguous,
-)
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import LabelsRead
 from image_multilabel.source.tables import spec, vocabulary
 from image_multilabel.source.tables.apply.rows import apply
 from image_multilabel.source.tables.infer import left_out, roles

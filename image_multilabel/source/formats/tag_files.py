@@ -7,18 +7,14 @@ from typing import Any
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, listing, quote
+from image_multilabel.source.ambiguity import SettingLines, UnsettledError, ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import IMAGE_NAME, tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets
 from image_multilabel.source.formats.sidecars import Sidecar
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    LabelsRead,
-    SettingLines,
-    UnsettledError,
-    ambiguous,
-)
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import LabelsRead
 
 NAME = "tag_files"
 

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from image_multilabel.problems import SourceError, count, listing
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.labelling import Context, LabelFile
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.source.tables.read.files import READERS
 from image_multilabel.source.tables.vocabulary import names_split_table
 

@@ -10,17 +10,12 @@ from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError, quote
 from image_multilabel.settings import SPLIT_SYNONYMS
 from image_multilabel.source import private_csv
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import IMAGE_NAME, tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import manifests
-from image_multilabel.source.labelling import (
-    EXPORT_AGAIN,
-    Context,
-    LabelFile,
-    Labelling,
-    LabelRow,
-    LabelsRead,
-)
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelsRead
 from image_multilabel.source.splits import split_names
 
 NAME = "vertex"

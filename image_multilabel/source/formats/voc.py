@@ -7,18 +7,13 @@ from dataclasses import replace
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, quote
 from image_multilabel.settings import Meaning
+from image_multilabel.source.ambiguity import Question
+from image_multilabel.source.context import Context
 from image_multilabel.source.files import text
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets, voc_xml
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    Labelling,
-    LabelRow,
-    LabelRows,
-    LabelsRead,
-    Question,
-)
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import Labelling, LabelRow, LabelRows, LabelsRead
 from image_multilabel.source.tables.values import Values
 
 _IMAGE_SET = re.compile(r"(^|/)ImageSets/(Main|Layout|Segmentation|Action)/")

@@ -6,10 +6,12 @@ from functools import partial
 from image_multilabel.labels import Labels
 from image_multilabel.problems import SourceError
 from image_multilabel.settings import Meaning
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets, xml_files
 from image_multilabel.source.formats.sidecars import Sidecar
-from image_multilabel.source.labelling import EXPORT_AGAIN, Context, LabelFile, LabelsRead
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile
+from image_multilabel.source.labelling import LabelsRead
 
 NAME = "voc_xml"
 

@@ -6,7 +6,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import EXPORT_AGAIN, LabelFile
+from image_multilabel.source.label_file import EXPORT_AGAIN, LabelFile
 
 
 def parse(file: LabelFile, root_tag: str) -> Element:

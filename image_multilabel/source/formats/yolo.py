@@ -8,11 +8,13 @@ from functools import partial
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing, quote
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.formats import sidecars, subsets, yolo_config
 from image_multilabel.source.formats.sidecars import Paired, Sidecar, folder_of
 from image_multilabel.source.formats.yolo_config import Config, SplitFinder
-from image_multilabel.source.labelling import Context, LabelFile, LabelsRead
+from image_multilabel.source.label_file import LabelFile
+from image_multilabel.source.labelling import LabelsRead
 
 NAME = "yolo"
 

@@ -10,14 +10,12 @@ import yaml
 
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.settings import SPLIT_SYNONYMS
+from image_multilabel.source.ambiguity import ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import ending
 from image_multilabel.source.formats import sidecars, subsets
-from image_multilabel.source.labelling import (
-    Context,
-    LabelFile,
-    ambiguous,
-)
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.source.splits import split_names
 
 _NAME_LIST = re.compile(r"(?i)((^|/)_?(classes|labels)\.txt|\.names|\.labels)$")

@@ -7,9 +7,10 @@ from operator import attrgetter
 
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing
-from image_multilabel.settings import GroupPattern, Settings
+from image_multilabel.settings import GroupPattern, Settings, setting
 from image_multilabel.source.bulk import maker, sample
-from image_multilabel.source.labelling import Context, LabelFile, setting
+from image_multilabel.source.context import Context
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.source.labels import corrections, curation, kept_columns
 from image_multilabel.source.labels.classes import ClassIndexer
 from image_multilabel.source.labels.merge import LabelMerger

@@ -11,8 +11,12 @@ from natsort import natsorted
 from image_multilabel import limits
 from image_multilabel.labels import Labels, shortest_form
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.settings import setting
+from image_multilabel.source.ambiguity import ambiguous
 from image_multilabel.source.bulk import maker, sample
-from image_multilabel.source.labelling import Context, Labelling, ambiguous, past_limit, setting
+from image_multilabel.source.context import Context
+from image_multilabel.source.label_file import past_limit
+from image_multilabel.source.labelling import Labelling
 from image_multilabel.source.tables.values import BLANK
 
 Scope = frozenset[str] | None

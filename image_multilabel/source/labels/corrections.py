@@ -8,10 +8,12 @@ from typing import NamedTuple
 from image_multilabel import storage
 from image_multilabel.labels import Labels, shortest_form
 from image_multilabel.problems import Problem, SourceError, listing, quote, suggest
+from image_multilabel.settings import setting
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.image_files import without_ending
 from image_multilabel.source.files.text import tidy
 from image_multilabel.source.files.tree import Files, ending
-from image_multilabel.source.labelling import Context, LabelFile, setting
+from image_multilabel.source.label_file import LabelFile
 from image_multilabel.source.tables import lists, vocabulary
 from image_multilabel.source.tables.read import files as table_files
 from image_multilabel.source.tables.table import Table

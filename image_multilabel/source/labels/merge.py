@@ -10,10 +10,11 @@ import numpy as np
 from image_multilabel import file_kinds
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
-from image_multilabel.settings import Meaning
+from image_multilabel.settings import Meaning, setting
 from image_multilabel.source.bulk import named_tuples
+from image_multilabel.source.context import Context
 from image_multilabel.source.files import exclusion
-from image_multilabel.source.labelling import Context, Labelling, LabelRow, setting
+from image_multilabel.source.labelling import Labelling, LabelRow
 from image_multilabel.source.labels.classes import ClassNames, Scope, in_order
 
 

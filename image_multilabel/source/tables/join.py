@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from image_multilabel.problems import Problem, SourceError, quote
 from image_multilabel.settings import Join
-from image_multilabel.source.labelling import Context, LabelRow, named_file
+from image_multilabel.source.context import Context
+from image_multilabel.source.label_file import named_file
+from image_multilabel.source.labelling import LabelRow
 from image_multilabel.source.tables.read import files
 from image_multilabel.source.tables.table import Column, Table
 

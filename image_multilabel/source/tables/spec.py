@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from image_multilabel.source.labelling import SettingLines
+from image_multilabel.source.ambiguity import SettingLines
 from image_multilabel.source.splits import split_names
 from image_multilabel.source.tables import tags
 from image_multilabel.source.tables.join import Joined

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from image_multilabel import limits
 from image_multilabel.problems import SourceError, quote, suggest
 from image_multilabel.source.files.text import tidy, tidy_all
-from image_multilabel.source.labelling import past_limit
+from image_multilabel.source.label_file import past_limit
 
 Line = tuple[int, list[str]]
 """A row's line number and cells."""

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from image_multilabel.problems import quote
+from image_multilabel.source.ambiguity import UnsettledError, ambiguous
 from image_multilabel.source.files.text import tidy
-from image_multilabel.source.labelling import UnsettledError, ambiguous
 from image_multilabel.source.tables import lists
 from image_multilabel.source.tables.vocabulary import NUMBER, names_one_label
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from image_multilabel.problems import quote
 from image_multilabel.settings import LabelSettings, Meaning
-from image_multilabel.source.labelling import SettingLines, UnsettledError, ambiguous
+from image_multilabel.source.ambiguity import SettingLines, UnsettledError, ambiguous
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.table import Column, Table
 

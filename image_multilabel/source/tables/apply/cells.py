@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, count, quote
 from image_multilabel.settings import LabelSettings
-from image_multilabel.source.labelling import Question, SettingLines
+from image_multilabel.source.ambiguity import Question, SettingLines
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.tables.values import Values, readings_of

@@ -7,7 +7,7 @@ import numpy as np
 from image_multilabel import limits
 from image_multilabel.labels import Labels
 from image_multilabel.settings import LabelSettings, Meaning
-from image_multilabel.source.labelling import past_limit
+from image_multilabel.source.label_file import past_limit
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.apply.cells import Cells, bad_cells, distinct_rows, misfits
 from image_multilabel.source.tables.table import Column, Table

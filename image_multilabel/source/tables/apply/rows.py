@@ -6,7 +6,8 @@ from dataclasses import replace
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, SourceError, count, listing, quote
 from image_multilabel.settings import LabelSettings, Settings
-from image_multilabel.source.labelling import Labelling, LabelRows, UnsettledError
+from image_multilabel.source.ambiguity import UnsettledError
+from image_multilabel.source.labelling import Labelling, LabelRows
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.apply import cells, class_cells, tag_cells
 from image_multilabel.source.tables.spec import TableSpec, Tags, Wide

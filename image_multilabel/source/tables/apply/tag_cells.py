@@ -12,8 +12,9 @@ from image_multilabel import limits
 from image_multilabel.labels import Labels
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import LabelSettings
+from image_multilabel.source.ambiguity import ambiguous
 from image_multilabel.source.bulk import named_tuples
-from image_multilabel.source.labelling import ambiguous, past_limit
+from image_multilabel.source.label_file import past_limit
 from image_multilabel.source.tables import kinds, tags, vocabulary
 from image_multilabel.source.tables.apply import class_cells, vectors
 from image_multilabel.source.tables.apply.cells import Cells, bad_cells, distinct_rows, misfits

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from image_multilabel.problems import quote
 from image_multilabel.settings import LabelSettings
-from image_multilabel.source.labelling import ambiguous
+from image_multilabel.source.ambiguity import ambiguous
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.tables.values import BLANK, Values

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from image_multilabel.problems import Problem, listing, quote
 from image_multilabel.settings import LabelSettings
+from image_multilabel.source.ambiguity import Question, SettingLines
 from image_multilabel.source.files.text import IMAGE_NAME
-from image_multilabel.source.labelling import Question, SettingLines
 from image_multilabel.source.tables import kinds, vocabulary
 from image_multilabel.source.tables.infer import class_columns, headerless, layout
 from image_multilabel.source.tables.infer.questions import likely_threshold, names, with_threshold

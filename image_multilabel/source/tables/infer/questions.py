@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from image_multilabel.problems import listing, quote
 from image_multilabel.settings import SPLIT_SYNONYMS
-from image_multilabel.source.labelling import SettingLines, UnsettledError, ambiguous
+from image_multilabel.source.ambiguity import SettingLines, UnsettledError, ambiguous
 from image_multilabel.source.tables import kinds, vocabulary
 from image_multilabel.source.tables.table import Column, Table
 from image_multilabel.source.tables.values import readings_of

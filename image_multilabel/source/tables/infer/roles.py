@@ -5,8 +5,9 @@ from enum import IntEnum, auto
 
 from image_multilabel.problems import listing, quote
 from image_multilabel.settings import SPLIT_SYNONYMS
+from image_multilabel.source.ambiguity import ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.files.text import IMAGE_NAME
-from image_multilabel.source.labelling import Context, ambiguous
 from image_multilabel.source.tables import kinds, vocabulary
 from image_multilabel.source.tables.table import Column, Table
 

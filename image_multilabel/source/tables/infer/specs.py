@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from image_multilabel.problems import listing
 from image_multilabel.settings import LabelSettings
-from image_multilabel.source.labelling import Context, Question, UnsettledError, ambiguous
+from image_multilabel.source.ambiguity import Question, UnsettledError, ambiguous
+from image_multilabel.source.context import Context
 from image_multilabel.source.tables import join, kinds, lists, tags, vocabulary
 from image_multilabel.source.tables.infer import headerless, layout, roles, unlabelled
 from image_multilabel.source.tables.spec import TableSpec, Tags, Wide

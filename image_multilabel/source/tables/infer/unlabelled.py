@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from image_multilabel.source.labelling import Context
+from image_multilabel.source.context import Context
 from image_multilabel.source.tables import vocabulary
 from image_multilabel.source.tables.spec import TableSpec, Tags
 from image_multilabel.source.tables.split_cells import splits_in

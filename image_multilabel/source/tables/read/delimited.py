@@ -13,7 +13,7 @@ from image_multilabel import limits
 from image_multilabel.problems import SourceError
 from image_multilabel.source import private_csv
 from image_multilabel.source.files import text
-from image_multilabel.source.labelling import LabelFile, past_limit
+from image_multilabel.source.label_file import LabelFile, past_limit
 from image_multilabel.source.tables import table
 from image_multilabel.source.tables.read import header
 from image_multilabel.source.tables.read.header import IsKey

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files.tree import ending
-from image_multilabel.source.labelling import LabelFile, lfs_pointer
+from image_multilabel.source.label_file import LabelFile, lfs_pointer
 from image_multilabel.source.tables.read import delimited, spreadsheet, typed
 from image_multilabel.source.tables.read.header import IsKey
 from image_multilabel.source.tables.table import Table

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from image_multilabel import limits
-from image_multilabel.source.labelling import past_limit
+from image_multilabel.source.label_file import past_limit
 
 CONTENT = "content.xml"
 

@@ -9,7 +9,7 @@ from typing import Any
 from image_multilabel import limits
 from image_multilabel.problems import SourceError
 from image_multilabel.source.files import text
-from image_multilabel.source.labelling import LabelFile, invalid_json, past_limit
+from image_multilabel.source.label_file import LabelFile, invalid_json, past_limit
 from image_multilabel.source.tables import lists, table
 from image_multilabel.source.tables.read import delimited
 from image_multilabel.source.tables.read.header import IsKey

@@ -1,0 +1,41 @@
+"""What every label format is given."""
+
+import bisect
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from image_multilabel.settings import Settings
+from image_multilabel.source.files.image_files import without_ending
+from image_multilabel.source.files.matching import ImageIndex
+from image_multilabel.source.files.tree import Tree
+
+
+@dataclass(frozen=True)
+class Context:
+    """The settings and files of a source, which a format reads and never changes."""
+
+    settings: Settings
+    images: ImageIndex
+    tree: Tree
+    rename: Mapping[str, str]
+    """`labels.rename`, also where the setting names a file."""
+
+    @property
+    def detecting(self) -> bool:
+        """Whether the label files were found, rather than named by the user."""
+        return not self.settings.labels.files
+
+    @property
+    def known_names(self) -> set[str]:
+        """The labels that the settings mention."""
+        return {*self.settings.labels.classes, *self.settings.labels.no_label, *self.rename}
+
+    def is_image(self, name: str) -> bool:
+        names = self.images.names
+        place = bisect.bisect_left(names, name)
+        return place < len(names) and names[place] == name
+
+    def is_sidecar(self, name: str) -> bool:
+        """Whether a file is named after an image, as a.txt and a.jpg.txt are after a.jpg."""
+        stem = without_ending(name.rpartition("/")[2].rpartition(".")[0])
+        return bool(stem and self.images.find(stem))

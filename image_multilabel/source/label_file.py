@@ -1,0 +1,130 @@
+"""A file that may hold labels: reading it, and the errors of that."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from image_multilabel import file_kinds, limits, storage
+from image_multilabel.problems import Problem, SourceError
+from image_multilabel.source import parsed_bytes
+from image_multilabel.source.files import text
+from image_multilabel.source.files.tree import Tree, ending
+
+EXPORT_AGAIN = "Correct it, or export the file again."
+_HEAD_BYTES = 2**14
+
+
+@dataclass(eq=False)
+class LabelFile:
+    """A file that may hold labels, with its name in the source and its path."""
+
+    name: str
+    path: str
+    encoding: str | None = None
+    """`labels.encoding`."""
+    named: bool = False
+    """Whether `labels.files` names this very file, and not a folder or a glob with others."""
+    guessed_encoding: Problem | None = None
+    """The warning that `text` leaves, if it had to guess."""
+
+    def text(self) -> str:
+        content, self.guessed_encoding = text.decode(self.read(), self.name, self.encoding)
+        return content
+
+    def read(self) -> bytes:
+        try:
+            if (data := storage.read(self.path, limits.FILE_BYTES)) is None:
+                raise past_limit(self.name, f"{storage.size(self.path):,} bytes", limits.FILE_BYTES)
+            if data.startswith(file_kinds.LFS_POINTER):
+                raise SourceError([lfs_pointer(self.name)])
+            parsed_bytes.note(self.name, self.path, data)
+            return data
+        except OSError as error:
+            raise SourceError.of(
+                "bad label file",
+                self.name,
+                f"it cannot be read: {error.strerror}",
+                "Check that it is there and that you may read it.",
+            ) from None
+
+    def head(self, size: int = _HEAD_BYTES) -> bytes:
+        with storage.open_file(self.path) as file:
+            return file.read(size)
+
+    def beginning(self) -> str:
+        """The ASCII at the start of the file, in any encoding: enough to look for a signature."""
+        try:
+            return self.head().replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
+        except OSError:
+            return ""
+
+    def first_lines(self) -> list[str]:
+        """The whole, filled lines at the top. Unlike `beginning`, it keeps letters in UTF-8."""
+        try:
+            head = self.head()
+        except OSError:
+            return []
+        lines = head.replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff").splitlines()
+        whole = lines[:-1] if len(lines) > 1 and len(head) >= _HEAD_BYTES else lines
+        return list(filter(None, map(str.strip, whole)))
+
+    def is_lfs_pointer(self) -> bool:
+        try:
+            return self.head(len(file_kinds.LFS_POINTER)) == file_kinds.LFS_POINTER
+        except OSError:
+            return False
+
+    def load_json(self) -> Any:
+        """Parses the file and keeps nothing, for formats that have a file for each image."""
+        content = self.text()
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise invalid_json(self.name, getattr(error, "lineno", None), error) from None
+
+    @cached_property
+    def json(self) -> Any:
+        """The content of a .json file, parsed once for all the formats that look at it."""
+        if ending(self.name) != "json" or self.is_lfs_pointer():
+            return None
+        content = self.text()
+        try:
+            return json.loads(content, object_hook=_without_outlines)
+        except (ValueError, RecursionError) as error:
+            if '"annotations"' not in content and not text.IMAGE_NAME.search(content):
+                return None  # Some other tool's file.
+            raise invalid_json(self.name, getattr(error, "lineno", None), error) from None
+
+
+def named_file(tree: Tree, pattern: str, key: str) -> LabelFile:
+    """The file that the setting `key` names."""
+    return LabelFile(*min(tree.require(pattern, key).items()))
+
+
+def past_limit(file: str, amount: str, limit: int, line: int | None = None) -> SourceError:
+    return SourceError.of(
+        "past a limit",
+        file,
+        f"it has {amount}, past the limit of {limit:,}",
+        "Check that this is the right file; if it is, divide it or leave out what is not labels.",
+        line,
+    )
+
+
+def lfs_pointer(file: str) -> Problem:
+    cause = "it is a Git LFS pointer, so its content has not been downloaded"
+    return Problem("Git LFS pointer", file, None, cause, "Run `git lfs pull` in its repository.")
+
+
+def invalid_json(file: str, line: int | None, error: Exception) -> SourceError:
+    cause = f"this is not valid JSON: {getattr(error, 'msg', 'it is too long or too deep')}"
+    return SourceError.of("bad label file", file, cause, EXPORT_AGAIN, line)
+
+
+def _without_outlines(item: dict[str, Any]) -> dict[str, Any]:
+    """Drops, while parsing, what makes up nine tenths of a COCO file."""
+    if "category_id" in item and "image_id" in item:
+        item.pop("segmentation", None)
+        item.pop("bbox", None)
+    return item
