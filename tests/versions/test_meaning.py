@@ -18,7 +18,7 @@ from tests.helpers import contents, edit, flip_byte, pets, picture
         (lambda s: picture("new").save(s / "2.png"), r"1 image changed \(2.png\)"),
         (lambda s: pets(s, 8), "2 images added"),
         (lambda s: pets(s, 5), "1 image removed"),
-        (lambda s: pets(s, toml="images.size = 5"), "images.size: None"),
+        (lambda s: pets(s, toml="images.size = 5"), "images.size: not set"),
         (lambda s: pets(s, toml='labels.classes = ["dog", "cat"]'), "2 classes moved"),
         (lambda s: pets(s, toml="splits.fractions = { test = 0.5 }"), "3 images moved"),
     ],
