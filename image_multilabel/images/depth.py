@@ -22,9 +22,9 @@ class _Extremes(NamedTuple):
     all_finite: bool
 
 
-def picture_of(source: Raster, settings: ImageSettings) -> Picture:
+def picture_of(raster: Raster, settings: ImageSettings) -> Picture:
     """Raises ImageError if the bands or the values do not fit the settings."""
-    raster = bands.select(source, settings)
+    raster = bands.select(raster, settings)
     height, width, _ = raster.values.shape
     picture = Picture(
         raster.values, height, width, raster.lossy, raster.orientation, notes=raster.notes
@@ -32,6 +32,7 @@ def picture_of(source: Raster, settings: ImageSettings) -> Picture:
     if settings.dtype != "uint8":
         return _exact(picture, raster, settings.dtype)
     picture = _scaled(picture, raster, settings)
+    raster = raster._replace(values=picture.pixels)  # Frees the deep values before the next copy.
     if raster.has_alpha or picture.pixels.shape[2] != settings.channels:
         image = to_image(picture.pixels)
         if raster.has_alpha and raster.premultiplied:

@@ -1,8 +1,10 @@
 import io
 import struct
 import sys
+import tracemalloc
 import zlib
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import png
@@ -142,6 +144,19 @@ def test_a_black_logo_on_a_transparent_ground_stays_visible():
 )
 def test_max_value_becomes_white_without_losing_the_low_bits(data):
     assert stored(data, max_value=4095)[0, :, 1].tolist() == [0, 62, 255]
+
+
+def test_deep_values_are_let_go_before_alpha_is_flattened():
+    values = np.zeros((4000, 4000, 4), np.uint16)
+    data = imagecodecs.png_encode(values, 1)
+    tracemalloc.start()
+    try:
+        normalize(data, ImageSettings(size=(8, 8)))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    # Scaling them adds 4/8 of their size. Flattening beside them would add another 3/8.
+    assert 1 < peak / values.nbytes < 1.8
 
 
 def test_floats_are_scaled_from_one_or_refused():
