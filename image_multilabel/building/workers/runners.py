@@ -12,12 +12,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, Protocol, Self, TypeVar
 
 import loky
 
-from image_multilabel.building.workers import memory
+from image_multilabel.building.workers import memory, signals
 from image_multilabel.problems import SourceError
 
 _Work = TypeVar("_Work")
@@ -96,12 +96,13 @@ class Workers:
         """`map` does this if need be. Called sooner, it lets the workers start meanwhile."""
         if self._pool or self._count == 1:
             return
-        budget = memory.new_budget(loky.backend.get_context())
-        self._pool = loky.ProcessPoolExecutor(
-            self._count, initializer=_start_worker, initargs=(os.getpid(), budget), env=_ENVIRONMENT
-        )
-        with _ctrl_c_held_back():
-            self._pool.submit(int)  # The processes start with the first task.
+        with signals.put_off():
+            arguments = (os.getpid(), memory.new_budget(loky.backend.get_context()))
+            self._pool = loky.ProcessPoolExecutor(
+                self._count, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
+            )
+            with signals.ctrl_c_blocked():
+                self._pool.submit(int)  # The processes start with the first task.
 
     def _results(
         self,
@@ -115,19 +116,6 @@ class Workers:
                 yield waiting.popleft().result()
         except loky.BrokenProcessPool as error:
             raise _worker_died() from error
-
-
-@contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
-    """A process that starts in this block inherits it, and so is not interrupted as it imports."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _worker_died() -> SourceError:

@@ -1,0 +1,55 @@
+"""Signals that arrive at the worst moments of the workers' start."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import loky
+import pytest
+
+from image_multilabel.building.workers.runners import Workers
+
+# In a fresh process, as the first pool of a process also starts Python's resource tracker.
+INTERRUPT_WORKERS_AS_THEY_IMPORT = """
+import multiprocessing, os, signal
+from image_multilabel.building.workers.runners import Workers
+
+with Workers(2) as workers:
+    workers.start()
+    first, second = multiprocessing.active_children()
+    os.kill(first.pid, signal.SIGINT)
+    os.kill(second.pid, signal.SIGINT)
+    print(*workers.map(abs, [-1, -2, -3]))
+"""
+
+
+def test_workers_that_still_import_ignore_ctrl_c():
+    line = [sys.executable, "-c", INTERRUPT_WORKERS_AS_THEY_IMPORT]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("1 2 3\n", "")
+
+
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_waits_until_the_pool_is_whole(blow, monkeypatch, request):
+    def start_after_a_signal(thread):
+        # Another thread takes the signal, as one of NumPy's would if the main thread blocks it.
+        bystander.submit(lambda: signal.pthread_kill(threading.get_ident(), blow)).result()
+        threading.Thread.start(thread)
+
+    before = signal.signal(blow, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(blow, before))
+    manager = loky.process_executor._ExecutorManagerThread
+    monkeypatch.setattr(manager, "start", start_after_a_signal)
+    with ThreadPoolExecutor(1) as bystander:
+        bystander.submit(os.getpid).result()
+        with pytest.raises(KeyboardInterrupt), Workers(2) as workers:
+            workers.start()
+    assert signal.getsignal(blow) is signal.default_int_handler
+
+
+def test_workers_start_from_a_thread_that_may_not_set_handlers():
+    with Workers(2) as workers, ThreadPoolExecutor(1) as thread:
+        assert list(thread.submit(workers.map, abs, [-1, -2, -3]).result()) == [1, 2, 3]
