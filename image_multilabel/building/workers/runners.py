@@ -62,6 +62,7 @@ class Workers:
         # A daemon, as under `tfds build --num_processes`, may not have children.
         self._count = 1 if multiprocessing.current_process().daemon else count or loky.cpu_count()
         self._pool: Any = None
+        self._older_threads: set[threading.Thread] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +74,7 @@ class Workers:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
             self._pool = None
+            _wait_for_feeder(set(threading.enumerate()) - self._older_threads)
 
     def batch_size(self, images: int, left: int) -> int:
         """Large at first, to outlast a busy parent, and small at last, to finish together."""
@@ -96,6 +98,7 @@ class Workers:
         """`map` does this if need be. Called sooner, it lets the workers start meanwhile."""
         if self._pool or self._count == 1:
             return
+        self._older_threads = set(threading.enumerate())
         with signals.put_off():
             arguments = (os.getpid(), memory.new_budget(loky.backend.get_context()))
             self._pool = loky.ProcessPoolExecutor(
@@ -116,6 +119,13 @@ class Workers:
                 yield waiting.popleft().result()
         except loky.BrokenProcessPool as error:
             raise _worker_died() from error
+
+
+def _wait_for_feeder(threads: Iterable[threading.Thread]) -> None:
+    """loky does not, and an exit in the midst of the feeder's cleanup warns of leaked locks."""
+    for thread in threads:
+        if thread.name == "QueueFeederThread":
+            thread.join(timeout=0.5)  # One that writes to a killed worker never ends.
 
 
 def _worker_died() -> SourceError:

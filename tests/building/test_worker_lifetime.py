@@ -1,10 +1,11 @@
-"""Signals that arrive at the worst moments of the workers' start."""
+"""The workers start and stop cleanly, even if a signal or the exit comes at the worst moment."""
 
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import loky
@@ -53,3 +54,16 @@ def test_a_signal_waits_until_the_pool_is_whole(blow, monkeypatch, request):
 def test_workers_start_from_a_thread_that_may_not_set_handlers():
     with Workers(2) as workers, ThreadPoolExecutor(1) as thread:
         assert list(thread.submit(workers.map, abs, [-1, -2, -3]).result()) == [1, 2, 3]
+
+
+def test_no_thread_is_left_to_clean_up_while_the_process_exits(monkeypatch):
+    def feed_and_linger(*arguments):
+        feed(*arguments)
+        time.sleep(0.1)
+
+    feed = loky.backend.queues.Queue._feed
+    monkeypatch.setattr(loky.backend.queues.Queue, "_feed", staticmethod(feed_and_linger))
+    before = set(threading.enumerate())
+    with Workers(2) as workers:
+        assert list(workers.map(abs, [-1, -2, -3])) == [1, 2, 3]
+    assert set(threading.enumerate()) <= before
